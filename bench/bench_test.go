@@ -1,0 +1,101 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+	"strings"
+	"testing"
+	"testing/iotest"
+	"time"
+)
+
+// smallOptions have so few rows that one body changes a key several times.
+func smallOptions(t *testing.T) options {
+	t.Helper()
+	opts, err := parseOptions(strings.Fields(
+		"-rows 301 -changes 1001 -bodies 400 -singles 640 -duration 100ms -runs 1 -chdb ../.cache/chdb"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return opts
+}
+
+func TestPeersAgreeWithTheLedger(t *testing.T) {
+	opts := smallOptions(t)
+	for _, c := range []*contender{postgresContender, clickHouseContender, duckDBContender} {
+		for _, keys := range opts.keys {
+			t.Run(c.name+"/"+string(keys), func(t *testing.T) {
+				err := compete(t.Context(), c, keys, opts, &report{})
+				if errors.As(err, new(notInstalledError)) {
+					t.Skip(err)
+				}
+				if err != nil {
+					t.Fatal(err)
+				}
+			})
+		}
+	}
+}
+
+func TestChecksumNoticesAChangeInEachColumn(t *testing.T) {
+	for _, damage := range []string{
+		"id = id || '0'", "seq = seq + 1", "quantity = quantity + 1", "agency = lower(agency)", "ticket = ticket[:-2]",
+		"amount = amount + 0.01", "booked_on = booked_on + 1", "changed_at = changed_at + interval 1 second",
+	} {
+		t.Run(damage, func(t *testing.T) {
+			s, err := openStore(t.Context(), duckDBContender, dataset{keys: textKeys, rows: 100}, options{})
+			if err != nil {
+				t.Fatal(err)
+			}
+			t.Cleanup(func() { _ = s.close() })
+			if err := s.preload(t.Context()); err != nil {
+				t.Fatal(err)
+			}
+			if _, err := s.system.Query(t.Context(), "update bookings set "+damage+" where seq = 7"); err != nil {
+				t.Fatal(err)
+			}
+			err = s.verify(t.Context(), s.system.Query, s.upcoming(0))
+			if err == nil || !strings.Contains(err.Error(), "wrong answer") {
+				t.Errorf("want a wrong answer, got: %v", err)
+			}
+		})
+	}
+}
+
+func TestReadRaw(t *testing.T) {
+	const stream = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\nServer: x\r\n\r\n{}" +
+		"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\n{}\r\n0\r\n\r\n" +
+		"HTTP/1.1 429 Too Many Requests\r\nRetry-After: 2\r\nContent-Length: 4\r\n\r\nbusy"
+	for name, responses := range map[string]*bufio.Reader{
+		"at once":      bufio.NewReader(strings.NewReader(stream)),
+		"byte by byte": bufio.NewReader(iotest.OneByteReader(strings.NewReader(stream))),
+	} {
+		if err := errors.Join(readRaw(responses), readRaw(responses)); err != nil {
+			t.Fatalf("%s: %v", name, err)
+		}
+		err := readRaw(responses)
+		if overload, _ := errors.AsType[overloadError](err); overload.retryAfter != 2*time.Second {
+			t.Errorf("%s: want to be told to retry after 2 s, got: %v", name, err)
+		}
+	}
+}
+
+func TestVerdict(t *testing.T) {
+	measured := func(c *contender, value float64) entry { return entry{contender: c, runs: [][]figure{{{"", value}}}} }
+	for _, test := range []struct {
+		ours, theirs  float64
+		lowerIsBetter bool
+		want          string
+	}{
+		{4000, 1000, false, "4.00× 4×: met"},
+		{3999, 1000, false, "3.99× 4×: **missed**"},
+		{1000, 5000, true, "5.00× 4×: met"},
+		{4000, 1000, true, "0.25× 4×: **missed**"},
+	} {
+		results := table{workload: workload{lowerIsBetter: test.lowerIsBetter}, entries: []entry{measured(freshetContender, test.ours)}}
+		lead, verdict := results.compare(measured(postgresContender, test.theirs), 4)
+		if got := lead + " " + verdict; got != test.want {
+			t.Errorf("%+v: got %q", test, got)
+		}
+	}
+}

@@ -1,0 +1,106 @@
+// Command bench measures Freshet, as a black box, beside PostgreSQL, ClickHouse and DuckDB.
+//
+// The systems take turns, so that each has the machine to itself: one is started and preloaded, runs every workload
+// that applies to it, and is removed. Progress goes to standard error, and a Markdown report to standard output.
+//
+// To add a workload, see workload.go; to add a system, system.go.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+	"time"
+)
+
+// stepTimeout bounds a preload or one run, so that a system that hangs fails.
+const stepTimeout = 15 * time.Minute
+
+func main() {
+	log.SetFlags(log.Ltime)
+	opts, err := parseOptions(os.Args[1:])
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(2)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	err = run(ctx, opts)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+// run prints whatever was measured, even after a failure or an interruption.
+func run(ctx context.Context, opts options) error {
+	machine, err := describeMachine()
+	if err != nil {
+		return err
+	}
+	results := newReport(machine, opts)
+	defer func() { fmt.Print(results.markdown()) }()
+
+	var failures []error
+	for _, keys := range opts.keys {
+		for _, c := range opts.contenders {
+			err := compete(ctx, c, keys, opts, results)
+			switch {
+			case ctx.Err() != nil:
+				results.remark("Interrupted.")
+				return context.Cause(ctx)
+			case errors.As(err, new(notInstalledError)):
+				results.remark(fmt.Sprintf("Skipped %s: %v.", c.title, err))
+			case err != nil:
+				results.remark(fmt.Sprintf("**%s failed** with %s keys.", c.title, keys))
+				failures = append(failures, fmt.Errorf("%s, %s keys: %w", c.title, keys, err))
+			}
+		}
+	}
+	return errors.Join(failures...)
+}
+
+// compete takes one system through its workloads, on one preloaded store.
+func compete(ctx context.Context, c *contender, keys keyKind, opts options, results *report) (err error) {
+	chosen := slices.DeleteFunc(slices.Clone(opts.workloads), func(w workload) bool { return !w.appliesTo(c, keys) })
+	if len(chosen) == 0 {
+		return nil
+	}
+	s, err := openStore(ctx, c, dataset{keys: keys, rows: opts.rows, seed: opts.seed}, opts)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.close()) }()
+
+	version, err := s.system.Version(ctx)
+	if err != nil {
+		return err
+	}
+	results.remark(fmt.Sprintf("%s: %s", c.title, version))
+
+	began := time.Now()
+	if err := s.preload(ctx); err != nil {
+		return fmt.Errorf("preload: %w", err)
+	}
+	log.Printf("%s, %s keys: preloaded in %.1f s. %s", c.title, keys, time.Since(began).Seconds(), s.takePeaks())
+
+	for _, w := range chosen {
+		measured := entry{contender: c}
+		for range opts.runs {
+			figures, err := w.runOnce(ctx, s)
+			if err != nil {
+				return fmt.Errorf("%s: %w", w.name, err)
+			}
+			log.Printf("%s, %s keys, %s: %v", c.title, keys, w.name, figures)
+			measured.runs = append(measured.runs, figures)
+		}
+		measured.note = s.takePeaks()
+		results.add(w, keys, measured)
+	}
+	return nil
+}

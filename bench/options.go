@@ -1,0 +1,96 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+type options struct {
+	workloads  []workload
+	keys       []keyKind
+	contenders []*contender
+
+	rows, changes, singles int64
+	bodySizes              []int64
+	runs                   int
+	seed                   uint64
+
+	peerLimit, readerPause, delayDuration time.Duration
+
+	freshetPath, chdbDir string
+}
+
+func parseOptions(args []string) (options, error) {
+	var o options
+	flags := flag.NewFlagSet("bench", flag.ExitOnError)
+	only := flags.String("only", "bulk,groupby,single,delay", "workloads")
+	keys := flags.String("keys", "int,text", "kinds of key; single and delay run with int only")
+	systems := flags.String("systems", "freshet,postgres,clickhouse,duckdb", "systems")
+	bodies := flags.String("bodies", "20000,200000", "bulk: records per body; each size gets its own runs")
+	flags.Int64Var(&o.rows, "rows", 10_000_000, "rows in the store before the first run")
+	flags.Int64Var(&o.changes, "changes", 2_000_000, "bulk: changes per run")
+	flags.Int64Var(&o.singles, "singles", 64_000, "single: pushes per run")
+	flags.IntVar(&o.runs, "runs", 3, "runs per workload")
+	flags.Uint64Var(&o.seed, "seed", 1, "seed of the data")
+	flags.DurationVar(&o.peerLimit, "limit", 6*time.Second, "bulk: a peer gets no further bodies after this long; 0 for no limit")
+	flags.DurationVar(&o.readerPause, "pause", time.Second, "bulk: the reader's pause between queries")
+	flags.DurationVar(&o.delayDuration, "duration", 6*time.Second, "delay: length of a run")
+	flags.StringVar(&o.freshetPath, "freshet", "bin/freshet", "Freshet's binary")
+	flags.StringVar(&o.chdbDir, "chdb", ".cache/chdb", "folder in which npm installed chdb")
+	_ = flags.Parse(args) // exits on an error
+
+	switch {
+	case flags.NArg() > 0:
+		return o, fmt.Errorf("unexpected argument %q; lists are separated by commas", flags.Arg(0))
+	case o.rows < 1 || o.changes < 1 || o.runs < 1:
+		return o, errors.New("-rows, -changes and -runs must be at least 1")
+	case o.singles < singleClients:
+		return o, fmt.Errorf("-singles must be at least %d, one for each client", singleClients)
+	case o.delayDuration < delayTick:
+		return o, fmt.Errorf("-duration must be at least %s", delayTick)
+	}
+	for text := range strings.SplitSeq(*bodies, ",") {
+		size, err := strconv.ParseInt(text, 10, 64)
+		if err != nil || size < 1 {
+			return o, fmt.Errorf("-bodies: %q is not a number of records", text)
+		}
+		o.bodySizes = append(o.bodySizes, size)
+	}
+
+	var onlyErr, keysErr, systemsErr error
+	o.workloads, onlyErr = choose("only", *only, allWorkloads(o.bodySizes), func(w workload) string { return w.name })
+	o.keys, keysErr = choose("keys", *keys, []keyKind{intKeys, textKeys}, func(k keyKind) string { return string(k) })
+	o.contenders, systemsErr = choose("systems", *systems, contenders, func(c *contender) string { return c.name })
+	return o, errors.Join(onlyErr, keysErr, systemsErr)
+}
+
+// choose returns the items that a comma-separated list names, in the order of all.
+func choose[T any](flagName, list string, all []T, nameOf func(T) string) ([]T, error) {
+	wanted := strings.Split(list, ",")
+	var known []string
+	var chosen []T
+	for _, item := range all {
+		known = appendNew(known, nameOf(item))
+		if slices.Contains(wanted, nameOf(item)) {
+			chosen = append(chosen, item)
+		}
+	}
+	for _, name := range wanted {
+		if !slices.Contains(known, name) {
+			return nil, fmt.Errorf("-%s: %q is not one of %s", flagName, name, strings.Join(known, ", "))
+		}
+	}
+	return chosen, nil
+}
+
+func appendNew(list []string, item string) []string {
+	if slices.Contains(list, item) {
+		return list
+	}
+	return append(list, item)
+}

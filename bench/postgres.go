@@ -1,0 +1,138 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"runtime"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"freshet/internal/testpg"
+)
+
+// postgresSettings keep the table in memory and checkpoints rare. fsync and synchronous_commit stay on.
+func postgresSettings(more ...string) []string {
+	return append([]string{
+		"shared_buffers=4GB", "work_mem=256MB", "maintenance_work_mem=1GB", "temp_buffers=256MB",
+		"wal_buffers=64MB", "max_wal_size=16GB", "checkpoint_timeout=30min", "random_page_cost=1.1",
+		fmt.Sprintf("max_parallel_workers_per_gather=%d", runtime.NumCPU()-1), // the leader works too
+	}, more...)
+}
+
+const (
+	postgresDatabase = "postgres"
+
+	// Free space in each page lets most updates leave the index alone.
+	postgresCreate = `begin; create table bookings (%s) with (fillfactor = 90)`
+	postgresFinish = `alter table bookings add primary key (id); commit; analyze bookings; checkpoint`
+
+	postgresIncoming = `create temporary table incoming (%s) on commit delete rows`
+	postgresUpsert   = `
+		insert into bookings select distinct on (id) * from incoming order by id, seq desc
+		on conflict (id) do update set %s;
+		commit`
+)
+
+type postgres struct {
+	visibleOnCommit
+	server  *testpg.Server
+	dir     string
+	data    dataset
+	writer  *pgconn.PgConn
+	readers *pgxpool.Pool
+	replica *pgxpool.Pool // nil until it is asked for
+}
+
+func startPostgres(ctx context.Context, dir string, data dataset, _ options) (system, error) {
+	server, err := testpg.Start(ctx, postgresSettings("wal_level=minimal", "max_wal_senders=0")...)
+	if errors.Is(err, testpg.ErrNotInstalled) {
+		return nil, notInstalledError{err}
+	}
+	if err != nil {
+		return nil, err
+	}
+	p := &postgres{server: server, dir: dir, data: data}
+	if err := p.connect(ctx); err != nil {
+		return nil, errors.Join(err, p.Close())
+	}
+	return p, nil
+}
+
+func (p *postgres) connect(ctx context.Context) (err error) {
+	if p.readers, err = pgxpool.New(ctx, p.server.URL(postgresDatabase)); err != nil {
+		return err
+	}
+	if p.writer, err = pgconn.Connect(ctx, p.server.URL(postgresDatabase)); err != nil {
+		return err
+	}
+	return p.exec(ctx, fmt.Sprintf(postgresIncoming, p.data.columnDefinitions()))
+}
+
+func (p *postgres) disconnect() {
+	if p.writer != nil {
+		_ = p.writer.Close(context.Background()) // nothing is left to commit
+	}
+	for _, pool := range []*pgxpool.Pool{p.readers, p.replica} {
+		if pool != nil {
+			pool.Close()
+		}
+	}
+}
+
+func (p *postgres) Preload(ctx context.Context, bodies iter.Seq[[]byte]) error {
+	if err := p.exec(ctx, fmt.Sprintf(postgresCreate, p.data.columnDefinitions())); err != nil {
+		return err
+	}
+	err := pushAll(ctx, bodies, func(ctx context.Context, body []byte) error {
+		_, err := p.writer.CopyFrom(ctx, bytes.NewReader(body), "copy bookings from stdin (format csv, freeze)")
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return p.exec(ctx, postgresFinish)
+}
+
+func (p *postgres) Push(ctx context.Context, body []byte) error {
+	if _, err := p.writer.CopyFrom(ctx, bytes.NewReader(body), "begin; copy incoming from stdin (format csv)"); err != nil {
+		return err
+	}
+	return p.exec(ctx, fmt.Sprintf(postgresUpsert, p.data.assignments()))
+}
+
+func (p *postgres) exec(ctx context.Context, sql string) error {
+	return p.writer.Exec(ctx, sql).Close()
+}
+
+func (p *postgres) Query(ctx context.Context, sql string) (answer, error) {
+	return queryPostgres(ctx, p.readers, sql)
+}
+
+func queryPostgres(ctx context.Context, pool *pgxpool.Pool, sql string) (answer, error) {
+	conn, err := pool.Acquire(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Release()
+	result := conn.Conn().PgConn().ExecParams(ctx, sql, nil, nil, nil, nil).Read()
+	rows := make(answer, len(result.Rows))
+	for i, row := range result.Rows {
+		for _, value := range row {
+			rows[i] = append(rows[i], string(value))
+		}
+	}
+	return rows, result.Err
+}
+
+func (p *postgres) Version(context.Context) (string, error) {
+	return p.writer.ParameterStatus("server_version"), nil
+}
+
+func (p *postgres) Close() error {
+	p.disconnect()
+	return p.server.Close()
+}
