@@ -1,0 +1,74 @@
+-- This runs on SQLite and on PostgreSQL. Times are microseconds since 1970.
+
+create table settings (
+    name text primary key,
+    value text not null
+);
+
+-- Every version of each source's schema, as JSON.
+create table source_schemas (
+    source text not null,
+    version integer not null,
+    definition text not null,
+    defined_at bigint not null,
+    primary key (source, version)
+);
+
+-- A stream's row is its lock, and holds the counters that number its packages and records.
+create table streams (
+    name text primary key,
+    last_package bigint not null,
+    last_record bigint not null,
+    sealed_package bigint not null,
+    source_position text not null
+);
+
+create table source_requests (
+    source text not null,
+    number bigint not null,
+    stream text not null,
+    opened_at bigint not null,
+    closed_at bigint,
+    closed_by text not null,
+    first_package bigint not null,
+    last_package bigint not null,
+    records bigint not null,
+    invalid bigint not null,
+    primary key (source, number)
+);
+
+-- The Arrow data comes last, so that SQLite reads the other columns without touching it.
+create table packages (
+    stream text not null,
+    number bigint not null,
+    source text not null,
+    request bigint not null,
+    schema_version integer not null,
+    first_record bigint not null,
+    records bigint not null,
+    invalid bigint not null,
+    size bigint not null,
+    sealed boolean not null,
+    staged_at bigint not null,
+    data bytea not null,
+    primary key (stream, number)
+);
+
+create table undeclared_fields (
+    source text not null,
+    name text not null,
+    records bigint not null,
+    primary key (source, name)
+);
+
+create table push_keys (
+    source text not null,
+    idempotency_key text not null,
+    body_digest bytea not null,
+    request bigint not null,
+    records bigint not null,
+    invalid bigint not null,
+    pushed_at bigint not null,
+    primary key (source, idempotency_key)
+);
+create index push_keys_by_age on push_keys (source, pushed_at);

@@ -1,0 +1,215 @@
+// Package project reads freshet.yaml into plain data. It checks what can be told from the text alone; package plan
+// checks the rest.
+package project
+
+import (
+	"time"
+
+	"freshet/internal/record"
+)
+
+// The names in a project's folder.
+const (
+	FileName   = "freshet.yaml"
+	DataFolder = ".freshet"
+)
+
+// Project is a project file with the files that it includes, and with defaults filled in. Objects keep their order.
+type Project struct {
+	Dir       string
+	Warehouse string // a PostgreSQL URL, which is a secret; empty for the embedded engine
+	Timezone  *time.Location
+	Memory    int64 // bytes; 0 for half of what the machine has
+	Limits    Limits
+	Sources   []*Source
+	Stores    []*Store
+	Transfers []*Transfer
+	Views     []*View
+}
+
+// Limits bound what one caller can ask for.
+type Limits struct {
+	Body      int64 // bytes, after decompression
+	Record    int64 // bytes
+	Nesting   int
+	Fields    int
+	QueryTime time.Duration
+	QueryRows int64
+}
+
+// DefaultLimits apply where the project file says nothing.
+var DefaultLimits = Limits{
+	Body: 256 << 20, Record: 16 << 20, Nesting: 128, Fields: 2000, QueryTime: time.Minute, QueryRows: 1_000_000,
+}
+
+// Object is what sources, stores, transfers and views have in common.
+type Object struct {
+	Name        string
+	Description string
+	At          Place
+}
+
+// Text is a name or a piece of SQL, with the place where it was written. The zero Text was not written.
+type Text struct {
+	Value string
+	At    Place
+}
+
+// Values drops the places.
+func Values(texts []Text) []string {
+	values := make([]string, len(texts))
+	for i, text := range texts {
+		values[i] = text.Value
+	}
+	return values
+}
+
+// Source is where records come from.
+type Source struct {
+	Object
+	Fields    []Field
+	Key       []Text // names of fields
+	Partial   bool
+	ModeField string // where SAP's mode letters arrive
+	Negated   []Text // names of fields; not nil if the setting is there, even when it is empty
+	Masks     []Mask
+	Request   Thresholds
+}
+
+// Field is a field of a source or a store. A store's fields have only a name and a type.
+type Field struct {
+	Name     string
+	At       Place
+	Type     record.Type
+	Required bool
+	From     string          // where it is in a record, such as customer.number; the name if not given
+	Pattern  *record.Pattern // from format
+	Alpha    int
+}
+
+// Masking is what happens to a masked value before it is staged.
+type Masking string
+
+// The maskings.
+const (
+	Drop   Masking = "drop"
+	Redact Masking = "redact"
+	Hash   Masking = "hash"
+)
+
+// Mask hides one value, which need not be a declared field.
+type Mask struct {
+	Path    string // where it is in a record; for a declared field, that field's From
+	Masking Masking
+}
+
+// Thresholds say when an open request closes.
+type Thresholds struct {
+	MaxRecords int64
+	MaxAge     time.Duration
+}
+
+// DefaultThresholds apply where the project file says nothing.
+var DefaultThresholds = Thresholds{MaxRecords: 1_000_000, MaxAge: time.Hour}
+
+// StoreKind says how a store treats its records.
+type StoreKind string
+
+// The kinds of store.
+const (
+	Standard  StoreKind = "standard"
+	Append    StoreKind = "append"
+	Aggregate StoreKind = "aggregate"
+)
+
+// Store is a queryable table with its change log.
+type Store struct {
+	Object
+	Kind    StoreKind
+	Key     []Text
+	Version Text
+	Valid   []Text  // none, or the fields with the first and the last day
+	Fields  []Field // none for whatever its transfers produce
+}
+
+// Transfer moves records from a source or a store into a store.
+type Transfer struct {
+	Object
+	From, To Text
+	Filter   Text
+	Lookups  []Lookup
+	Rules    []Rule
+	SQL      Text // in place of rules
+	Checks   []Check
+	GroupBy  []Text
+	Errors   Errors
+}
+
+// Lookup finds a row of a store by its key.
+type Lookup struct {
+	Name          string
+	At            Place
+	Store         Text
+	Key           []LookupKey
+	Day           Text // from at: the SQL that gives the day in a time-dependent store
+	IgnoreMissing bool
+}
+
+// LookupKey gives the value for one key field of a looked-up store.
+type LookupKey struct {
+	Field string
+	SQL   Text
+}
+
+// Aggregation is how a record's value combines with the stored one.
+type Aggregation string
+
+// The aggregations.
+const (
+	Overwrite Aggregation = "overwrite"
+	Sum       Aggregation = "sum"
+	Min       Aggregation = "min"
+	Max       Aggregation = "max"
+)
+
+// Rule computes one field of the store.
+type Rule struct {
+	Field       string
+	SQL         Text // an empty Value leaves the field out
+	Aggregation Aggregation
+}
+
+// Check is a condition that records have to meet.
+type Check struct {
+	Name string
+	SQL  Text
+	Warn bool // only counts the records that miss it
+}
+
+// ErrorMode says what becomes of the valid records when some fail.
+type ErrorMode string
+
+// The error modes.
+const (
+	Load ErrorMode = "load"
+	Hold ErrorMode = "hold"
+	Stop ErrorMode = "stop"
+)
+
+// NoLimit is the value of Errors.Max that allows any number of failures.
+const NoLimit = -1
+
+// Errors is how a transfer uses its error stack.
+type Errors struct {
+	Mode      ErrorMode
+	Max       int64
+	Supersede bool
+}
+
+// View is a query over stores and other views: either SQL, or a union.
+type View struct {
+	Object
+	SQL   Text
+	Union []Text
+	Key   []Text // of a union: where stores share a key, the first wins
+}

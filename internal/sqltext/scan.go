@@ -1,0 +1,125 @@
+package sqltext
+
+import (
+	"regexp"
+	"strings"
+)
+
+// token splits SQL far enough to tell names from constants and comments. The engines do the real parsing.
+var token = regexp.MustCompile(`(?s)--[^\n]*|/\*.*?\*/|[eE]'(?:[^'\\]|\\.|'')*'|'(?:[^']|'')*'|\$\$.*?\$\$` +
+	`|"(?:[^"]|"")*"|[\pL_][\pL\pN_$]*|\pN[\pL\pN_.]*|\S`)
+
+var bareName = regexp.MustCompile(`^[\pL_][\pL\pN_$]*$`)
+
+type span struct{ start, end int }
+
+func scan(sql string) []span {
+	var spans []span
+	for _, at := range token.FindAllStringIndex(sql, -1) {
+		if text := sql[at[0]:at[1]]; !strings.HasPrefix(text, "--") && !strings.HasPrefix(text, "/*") {
+			spans = append(spans, span{at[0], at[1]})
+		}
+	}
+	return spans
+}
+
+// Reference is a name as it stands in SQL, such as amount, fx.rate or now(). Keywords are among them.
+type Reference struct {
+	Parts []string
+	Call  bool // a parenthesis follows
+	ends  []int
+	start int
+}
+
+// References lists the names in sql, in order.
+func References(sql string) []Reference {
+	spans := scan(sql)
+	text := func(i int) string {
+		if i >= len(spans) {
+			return ""
+		}
+		return sql[spans[i].start:spans[i].end]
+	}
+	var found []Reference
+	for i := 0; i < len(spans); i++ {
+		reference := Reference{start: spans[i].start}
+		for name, ok := unquote(text(i)); ok; name, ok = unquote(text(i)) {
+			reference.Parts = append(reference.Parts, name)
+			reference.ends = append(reference.ends, spans[i].end)
+			if reference.Call = text(i+1) == "("; text(i+1) != "." {
+				break
+			}
+			i += 2
+		}
+		if len(reference.Parts) > 0 {
+			found = append(found, reference)
+		}
+	}
+	return found
+}
+
+func unquote(text string) (string, bool) {
+	if len(text) > 2 && text[0] == '"' {
+		return strings.ReplaceAll(text[1:len(text)-1], `""`, `"`), true
+	}
+	return text, bareName.MatchString(text)
+}
+
+// ReplaceQualified replaces the first two parts of each qualified name, as in fx.rate, for which replace gives a text.
+func ReplaceQualified(sql string, replace func(qualifier, name string) string) string {
+	var out strings.Builder
+	copied := 0
+	for _, reference := range References(sql) {
+		if len(reference.Parts) < 2 {
+			continue
+		}
+		if text := replace(reference.Parts[0], reference.Parts[1]); text != "" {
+			out.WriteString(sql[copied:reference.start] + text)
+			copied = reference.ends[1]
+		}
+	}
+	return out.String() + sql[copied:]
+}
+
+// Trim removes the semicolons and comments that end a statement, so that it can stand inside another.
+func Trim(sql string) string {
+	spans := scan(sql)
+	for i := len(spans) - 1; i >= 0; i-- {
+		if sql[spans[i].start:spans[i].end] != ";" {
+			return sql[:spans[i].end]
+		}
+	}
+	return ""
+}
+
+// SelfContained reports whether sql stays inside parentheses put around it: its own are balanced, and it has no
+// semicolon.
+func SelfContained(sql string) bool {
+	depth := 0
+	for _, at := range scan(sql) {
+		switch sql[at.start:at.end] {
+		case "(":
+			depth++
+		case ")":
+			if depth--; depth < 0 {
+				return false
+			}
+		case ";":
+			return false
+		}
+	}
+	return depth == 0
+}
+
+// HasStar reports whether sql selects all columns somewhere, as opposed to multiplying or counting.
+func HasStar(sql string) bool {
+	previous := ""
+	for _, at := range scan(sql) {
+		text := strings.ToLower(sql[at.start:at.end])
+		if text == "*" && (previous == "select" || previous == "distinct" || previous == "," || previous == ".") {
+			return true
+		}
+		previous = text
+	}
+	return false
+}

@@ -1,0 +1,64 @@
+package warehouse
+
+import (
+	"fmt"
+
+	"freshet/internal/record"
+)
+
+// Dialect is all that differs between the engines' SQL. The texts with %s are patterns for fmt.
+type Dialect struct {
+	// TypeNames has the kinds that the engine calls by another name than the project file does.
+	TypeNames map[record.Kind]string
+	// RowID locates a stored row for the rest of a write transaction.
+	RowID string
+	// Indexed is true if rows are found through indexes, and false if they are found by scanning columns.
+	Indexed bool
+	// ScannedText follows the type of a text column that every activation scans.
+	ScannedText string
+	// Hash gives a number of type HashType for a list of values. An engine that reads all columns of a row as cheaply
+	// as one has no use for it, and leaves it empty.
+	Hash, HashType string
+	// Try gives NULL where an expression raises an error. It is empty if the engine has no such thing.
+	Try string
+	// Last is an aggregate: the value (1), NULL or not, of the last row by (2) among those where (3) holds.
+	Last string
+	// Same compares two values so that NULL equals NULL, in a form that the engine can join on.
+	Same string
+	// Base64 gives bytes as text, on one line.
+	Base64 string
+	// ByteLength is the size of a text.
+	ByteLength string
+}
+
+// Type is the engine's name for a type.
+func (d Dialect) Type(t record.Type) string {
+	if name, ok := d.TypeNames[t.Kind]; ok {
+		return name
+	}
+	return t.String()
+}
+
+// Cast converts an expression to a type.
+func (d Dialect) Cast(expression string, t record.Type) string {
+	return "cast(" + expression + " as " + d.Type(t) + ")"
+}
+
+// Null is a NULL of the given type.
+func (d Dialect) Null(t record.Type) string { return d.Cast("null", t) }
+
+// Comparable gives a form of the value that has equality, which json lacks.
+func (d Dialect) Comparable(expression string, t record.Type) string {
+	if t.Kind == record.JSON {
+		return "cast(" + expression + " as text)"
+	}
+	return expression
+}
+
+// Text gives the value as text, which ScanValues turns into the standard form.
+func (d Dialect) Text(expression string, t record.Type) string {
+	if t.Kind == record.Bytes {
+		return fmt.Sprintf(d.Base64, expression)
+	}
+	return "cast(" + expression + " as text)"
+}

@@ -1,0 +1,90 @@
+-- This runs on DuckDB and on PostgreSQL. Times are microseconds since 1970. There are no keys, because DuckDB would
+-- back them with indexes; writers take turns instead. Each store and each error stack adds tables of its own.
+
+create schema if not exists changes;
+create schema if not exists history;
+
+-- Every version of each store's, transfer's and view's definition, as JSON. The id outlasts a change of name.
+create table freshet.definitions (
+    kind text not null,
+    id integer not null,
+    version integer not null,
+    name text not null,
+    definition text not null,
+    defined_at bigint not null
+);
+
+-- The views that exist now, so that a start replaces them only if they changed.
+create table freshet.views (
+    ordinal integer not null,
+    name text not null,
+    query text not null
+);
+
+create table freshet.stores (
+    store integer not null,
+    last_activation bigint not null,
+    activated_at bigint not null,
+    row_count bigint not null
+);
+
+-- The journal. An activation took its transfer's input after position input_from, up to input_to.
+create table freshet.activations (
+    store integer not null,
+    activation bigint not null,
+    activated_at bigint not null,
+    arrived_at bigint not null,
+    changes bigint not null,
+    transfer integer not null,
+    request text not null,
+    rules_version integer not null,
+    input text not null,
+    input_from bigint not null,
+    input_to bigint not null,
+    variables text not null
+);
+
+-- How far each transfer has read: a package of a stream, or an activation of a store.
+create table freshet.positions (
+    transfer integer not null,
+    reached bigint not null,
+    records bigint not null,
+    stacked bigint not null,
+    last_request bigint not null,
+    open_request bigint not null,
+    red_request bigint not null,
+    grouping_rule text not null
+);
+
+create table freshet.requests (
+    transfer integer not null,
+    number bigint not null,
+    id text not null,
+    kind text not null,
+    status text not null,
+    source_request bigint not null,
+    rules_version integer not null,
+    opened_at bigint not null,
+    closed_at bigint,
+    messages text not null,
+    records bigint not null,
+    applied bigint not null,
+    filtered bigint not null,
+    failed bigint not null,
+    held bigint not null,
+    waiting bigint not null,
+    superseded bigint not null,
+    discarded bigint not null,
+    retried bigint not null,
+    warnings bigint not null
+);
+
+-- What operators did to stacked records.
+create table freshet.stack_log (
+    transfer integer not null,
+    record bigint not null,
+    action text not null,
+    detail text not null,
+    done_by text not null,
+    done_at bigint not null
+);
