@@ -1,0 +1,97 @@
+package duckdb
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+
+	"github.com/duckdb/duckdb-go/v2"
+
+	"freshet/internal/sqltext"
+)
+
+// instance is a running DuckDB. It is a database in memory with the file attached, because Arrow views cannot be
+// registered in a file.
+type instance struct {
+	pool   *sql.DB
+	broken atomic.Bool // by a fatal error
+
+	// These belong to whoever has the turn.
+	writer        *sql.Conn
+	views         arrowViews
+	checkpointDue bool
+}
+
+const startSettings = "?autoinstall_known_extensions=false&autoload_known_extensions=false" +
+	"&allow_community_extensions=false&allow_persistent_secrets=false"
+
+func openInstance(ctx context.Context, options Options) (*instance, error) {
+	in := &instance{}
+	connector, err := duckdb.NewConnector(startSettings, func(conn driver.ExecerContext) error {
+		script := "use warehouse"
+		if in.writer == nil { // the first connection, which becomes the writer
+			script = setupScript(options)
+		}
+		_, err := conn.ExecContext(context.Background(), script, nil)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	in.pool = sql.OpenDB(connector)
+	in.pool.SetMaxIdleConns(8)
+	if in.writer, err = in.pool.Conn(ctx); err != nil {
+		return nil, errors.Join(fmt.Errorf("opening %s: %w", cmp.Or(options.Path, "DuckDB"), err), in.pool.Close())
+	}
+	return in, nil
+}
+
+func setupScript(options Options) string {
+	file, spill := ":memory:", ""
+	if options.Path != "" {
+		file, spill = options.Path, options.Path+".tmp"
+	}
+	var script []string
+	if options.Memory > 0 {
+		script = append(script, fmt.Sprintf("set memory_limit = '%d bytes'", options.Memory))
+	}
+	return strings.Join(append(script,
+		"set temp_directory = "+sqltext.String(spill),
+		"set global TimeZone = "+sqltext.String(options.Zone.String()),
+		"set global Calendar = 'gregorian'",   // the default follows the machine's locale
+		"set checkpoint_threshold = '1000TB'", // see checkpoint.go
+		"attach "+sqltext.String(file)+" as warehouse (type duckdb)",
+		"use warehouse",
+		"set session preserve_insertion_order = false",
+		"set enable_external_access = false",
+		"set lock_configuration = true",
+	), "; ")
+}
+
+// notice looks at every error that DuckDB returns, for one that it does not recover from.
+func (in *instance) notice(err error) error {
+	if isFatal(err) {
+		in.broken.Store(true)
+	}
+	return explain(err)
+}
+
+// restore runs a statement that returns the writer to its usual state, so it cannot be cancelled. After a failure that
+// state is unknown, and the instance is given up.
+func (in *instance) restore(statement string) error {
+	_, err := in.writer.ExecContext(context.Background(), statement)
+	if err != nil {
+		in.broken.Store(true)
+	}
+	return err
+}
+
+func (in *instance) close() error {
+	defer in.views.release()
+	return errors.Join(in.writer.Close(), in.pool.Close())
+}

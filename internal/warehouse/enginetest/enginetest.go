@@ -1,0 +1,131 @@
+// Package enginetest runs a test on each engine.
+package enginetest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"freshet/internal/control"
+	"freshet/internal/testpg"
+	"freshet/internal/warehouse"
+	"freshet/internal/warehouse/duckdb"
+	"freshet/internal/warehouse/postgres"
+)
+
+// One server serves all tests of a package. It starts when the first of them needs it.
+var (
+	server      *testpg.Server
+	startServer = sync.OnceValue(func() (err error) {
+		server, err = testpg.Start(context.Background(), "fsync=off", "max_connections=300")
+		return err
+	})
+	databases atomic.Int64
+)
+
+// Main is the TestMain of a package that uses Each.
+func Main(m *testing.M) {
+	status := m.Run()
+	if err := Stop(); err != nil {
+		fmt.Fprintln(os.Stderr, "stopping PostgreSQL:", err)
+		status = 1
+	}
+	os.Exit(status)
+}
+
+// Stop ends the server, for a TestMain that has more to do than Main.
+func Stop() error {
+	if server == nil {
+		return nil
+	}
+	return server.Close()
+}
+
+// Site is an empty place for a project's data.
+type Site struct {
+	Dir string
+	URL string // of a PostgreSQL database; empty for the embedded engine
+}
+
+// Each runs the subtests duckdb and postgres.
+func Each(t *testing.T, test func(t *testing.T, site Site)) {
+	t.Helper()
+	t.Run("duckdb", func(t *testing.T) { test(t, Site{Dir: t.TempDir()}) })
+	t.Run("postgres", func(t *testing.T) { test(t, Postgres(t)) })
+}
+
+// Postgres gives a site with a new database, or skips the test.
+func Postgres(t testing.TB) Site {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("-short leaves out PostgreSQL")
+	}
+	err := startServer()
+	if errors.Is(err, testpg.ErrNotInstalled) && os.Getenv("CI") == "" {
+		t.Skip(err)
+	}
+	must(t, err)
+	name := fmt.Sprintf("test%d", databases.Add(1))
+	must(t, administer("create database "+name))
+	t.Cleanup(func() { must(t, administer("drop database "+name+" with (force)")) })
+	return Site{Dir: t.TempDir(), URL: server.URL(name)}
+}
+
+func administer(statement string) error {
+	ctx := context.Background()
+	conn, err := pgconn.Connect(ctx, server.URL("postgres"))
+	if err != nil {
+		return err
+	}
+	return errors.Join(conn.Exec(ctx, statement).Close(), conn.Close(ctx))
+}
+
+// Engine opens and migrates the site's warehouse, in UTC. It is closed when the test ends, if not before.
+func (s Site) Engine(t testing.TB) warehouse.Engine {
+	t.Helper()
+	return s.EngineIn(t, time.UTC)
+}
+
+// EngineIn is Engine with another time zone.
+func (s Site) EngineIn(t testing.TB, zone *time.Location) (engine warehouse.Engine) {
+	t.Helper()
+	var err error
+	if s.URL == "" {
+		engine, err = duckdb.Open(t.Context(), duckdb.Options{Path: filepath.Join(s.Dir, "warehouse.duckdb"), Zone: zone})
+	} else {
+		engine, err = postgres.Open(t.Context(), s.URL, zone)
+	}
+	must(t, err)
+	t.Cleanup(func() { must(t, engine.Close()) })
+	must(t, warehouse.Migrate(t.Context(), engine))
+	return engine
+}
+
+// Control opens the site's control database. It is closed when the test ends, if not before.
+func (s Site) Control(t testing.TB) (db *control.DB) {
+	t.Helper()
+	var err error
+	if s.URL == "" {
+		db, err = control.OpenSQLite(t.Context(), filepath.Join(s.Dir, "control.sqlite"))
+	} else {
+		db, err = control.OpenPostgres(t.Context(), s.URL)
+	}
+	must(t, err)
+	t.Cleanup(func() { must(t, db.Close()) })
+	return db
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

@@ -1,0 +1,92 @@
+// Package postgres is the shared engine: a PostgreSQL database that any number of processes use at once.
+package postgres
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"freshet/internal/control"
+	"freshet/internal/record"
+	"freshet/internal/warehouse"
+)
+
+// Engine is a warehouse.Engine.
+type Engine struct {
+	writers, readers *sql.DB // apart, so that slow queries cannot keep data from coming in
+	inspected        inspections
+}
+
+var _ warehouse.Engine = (*Engine)(nil)
+
+// Open connects to the database at url.
+func Open(ctx context.Context, url string, zone *time.Location) (*Engine, error) {
+	config, err := control.PostgresConfig(url, map[string]string{
+		// With the usual "$user" in front, a role named freshet would have the internal schema as its default.
+		"search_path": "public",
+		"timezone":    zone.String(), "datestyle": "ISO, YMD", "intervalstyle": "postgres", "extra_float_digits": "1",
+		"temp_buffers": "128MB", "work_mem": "64MB",
+		"default_statistics_target": "10", // keeps the ANALYZE of a large work table short
+	})
+	if err != nil {
+		return nil, err
+	}
+	// Statements embed constants and name tables that come and go, so there is no use in preparing them.
+	config.DefaultQueryExecMode = pgx.QueryExecModeExec
+	e := &Engine{writers: control.PostgresPool(config, 8), readers: control.PostgresPool(config, 16)}
+	if err := e.writers.PingContext(ctx); err != nil {
+		return nil, errors.Join(control.ExplainPostgres(err), e.Close())
+	}
+	return e, nil
+}
+
+// Close implements warehouse.Engine.
+func (e *Engine) Close() error { return errors.Join(e.readers.Close(), e.writers.Close()) }
+
+// Read implements warehouse.Engine. When ctx ends, pgx cancels the query on the server.
+func (e *Engine) Read(ctx context.Context, work func(control.Reader) error) error {
+	return within(ctx, e.readers, "begin isolation level repeatable read read only", func(s session) error {
+		return work(s)
+	})
+}
+
+// Blame implements warehouse.Engine.
+func (*Engine) Blame(err error) error { return blame(err) }
+
+// causedByData has the classes of error that are a statement's fault.
+var causedByData = map[string]bool{"21": true, "22": true, "23": true, "54": true, "P0": true,
+	"0A": false, "3F": false, "42": false}
+
+func blame(err error) error {
+	failure, ok := errors.AsType[*pgconn.PgError](err)
+	if !ok || len(failure.Code) < 2 {
+		return err
+	}
+	data, ok := causedByData[failure.Code[:2]]
+	if !ok {
+		return err
+	}
+	message := failure.Message
+	if strings.HasPrefix(failure.Hint, "Perhaps you meant") {
+		message += ". " + failure.Hint
+	}
+	return warehouse.NewSQLError(message, data)
+}
+
+// Dialect implements warehouse.Engine.
+func (*Engine) Dialect() warehouse.Dialect { return dialect }
+
+var dialect = warehouse.Dialect{
+	TypeNames:  map[record.Kind]string{record.Double: "double precision", record.Bytes: "bytea"},
+	RowID:      "ctid",
+	Indexed:    true,
+	Last:       "((array_agg(%s order by %s desc) filter (where %s))[1])",
+	Same:       "(array[%s] = array[%s])", // IS NOT DISTINCT FROM can be joined on only by a nested loop
+	Base64:     "replace(encode(%s, 'base64'), chr(10), '')",
+	ByteLength: "octet_length(%s)",
+}

@@ -1,0 +1,94 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"slices"
+
+	"freshet/internal/control"
+	"freshet/internal/warehouse"
+)
+
+// Write implements warehouse.Engine.
+func (e *Engine) Write(ctx context.Context, stores []string, work func(warehouse.Tx) error) error {
+	keys := make([]int32, len(stores))
+	for i, store := range stores {
+		keys[i] = int32(crc32.ChecksumIEEE([]byte(store)) >> 1)
+	}
+	slices.Sort(keys) // all writers lock in one order, even where two names share a key
+	locks := fmt.Sprintf("select pg_advisory_xact_lock_shared(%d, 0)", control.LockDefinitions)
+	for _, key := range keys {
+		locks += fmt.Sprintf("; select pg_advisory_xact_lock(%d, %d)", control.LockStore, key)
+	}
+	return e.write(ctx, locks, work)
+}
+
+// Define implements warehouse.Engine.
+func (e *Engine) Define(ctx context.Context, work func(warehouse.Tx) error) error {
+	defer e.inspected.clear()
+	return e.write(ctx, fmt.Sprintf("select pg_advisory_xact_lock(%d, 0)", control.LockDefinitions), work)
+}
+
+// write is at read committed, because a snapshot for the whole transaction would be taken before the wait for locks.
+func (e *Engine) write(ctx context.Context, locks string, work func(warehouse.Tx) error) error {
+	return within(ctx, e.writers, "begin isolation level read committed; "+locks, func(s session) error {
+		if err := work(&transaction{session: s, tables: map[string]bool{}}); err != nil {
+			return err
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		// A commit that is cancelled may or may not have happened.
+		tag, err := s.run(context.WithoutCancel(ctx), "commit")
+		if err == nil && tag.String() == "ROLLBACK" {
+			return warehouse.ErrAborted
+		}
+		return err
+	})
+}
+
+type transaction struct {
+	session
+	tables map[string]bool // the work tables
+}
+
+const workSchema = "pg_temp."
+
+func (*transaction) Dialect() warehouse.Dialect { return dialect }
+
+func (t *transaction) Compute(ctx context.Context, table, query string) (int64, error) {
+	create := func(name string) string { return "create temp table " + name + " on commit drop as " + query }
+	if t.tables[table] { // the query may read the table that it replaces
+		return t.fill(ctx, table, create("freshet_next"), "drop table "+workSchema+table,
+			"alter table "+workSchema+"freshet_next rename to "+table)
+	}
+	return t.fill(ctx, table, create(table))
+}
+
+func (t *transaction) Extend(ctx context.Context, table, query string) (int64, error) {
+	return t.fill(ctx, table, "insert into "+workSchema+table+" "+query)
+}
+
+// fill runs statements under a savepoint, and gives the count of the first.
+func (t *transaction) fill(ctx context.Context, table string, statements ...string) (int64, error) {
+	all := slices.Concat([]string{"savepoint fill"}, statements, []string{analyze(table), "release fill"})
+	results, err := t.pipeline(ctx, all...)
+	if err == nil {
+		t.tables[table] = true
+		return results[1].CommandTag.RowsAffected(), nil
+	}
+	blamed, ok := errors.AsType[*warehouse.SQLError](blame(err))
+	if !ok {
+		return 0, err
+	}
+	if _, err := t.Exec(ctx, "rollback to fill; release fill"); err != nil {
+		return 0, err
+	}
+	return 0, blamed
+}
+
+// analyze is needed for small tables too: without it the planner takes one row for a thousand, and may scan a store
+// where it should use the index.
+func analyze(table string) string { return "analyze " + workSchema + table }
