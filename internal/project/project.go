@@ -47,6 +47,7 @@ type Object struct {
 	Name        string
 	Description string
 	At          Place
+	Broken      bool // it has a mistake, so its other settings may be incomplete
 }
 
 // Text is a name or a piece of SQL, with the place where it was written. The zero Text was not written.

@@ -1,0 +1,143 @@
+package project
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+	_ "time/tzdata" // small containers have no zone files
+)
+
+// Read reads the project in dir. What is wrong with it comes back as Mistakes. If its files are readable YAML, the
+// project comes back too, as far as it could be read, with the objects that have mistakes marked as Broken.
+func Read(dir string) (*Project, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	r := &reader{
+		project: &Project{Dir: dir, Timezone: time.UTC, Limits: DefaultLimits},
+		names:   map[string]string{},
+		written: map[string]string{},
+	}
+	root, readable := r.parseFile(FileName)
+	if !readable {
+		return nil, r.mistakes.Err()
+	}
+	r.readDotenv()
+	for _, file := range r.expand(r.readTop(root)) {
+		included, ok := r.parseFile(file)
+		r.read(included, r.objectSettings())
+		readable = readable && ok
+	}
+	for _, source := range r.project.Sources {
+		r.checkFieldLimit(source)
+	}
+	if !readable { // every mention of an object in the unreadable file would look like one more mistake
+		return nil, r.mistakes.Err()
+	}
+	return r.project, r.mistakes.Err()
+}
+
+func (r *reader) parseFile(file string) (root node, ok bool) {
+	content, err := os.ReadFile(filepath.Join(r.project.Dir, file))
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && file == FileName:
+		r.fail(Place{File: file}, "there is no such file in %s; run `freshet init` to start a project, "+
+			"or name the project's folder with -C", r.project.Dir)
+	case err != nil:
+		r.fail(Place{File: file}, "the file cannot be read: %v", errors.Unwrap(err))
+	default:
+		root, mistake := parseYAML(file, content)
+		if mistake == nil {
+			return root, true
+		}
+		r.fail(mistake.Place, "%s", mistake.Message)
+	}
+	return node{}, false
+}
+
+func (r *reader) readTop(root node) (includes []Text) {
+	p, known := r.project, r.objectSettings()
+	known["warehouse"] = into(&p.Warehouse, r.warehouse)
+	known["include"] = into(&includes, r.texts)
+	known["timezone"] = parsed(r, &p.Timezone, parseTimezone)
+	known["memory"] = parsed(r, &p.Memory, sizeBetween("256MB", "1PB"))
+	known["description"] = func(n node) { r.description(n) }
+	known["limits"] = func(n node) {
+		r.read(n, settings{
+			"body":       parsed(r, &p.Limits.Body, sizeBetween("1B", "1TB")),
+			"record":     parsed(r, &p.Limits.Record, sizeBetween("1B", "1GB")), // offsets in a package have 32 bits
+			"nesting":    parsed(r, &p.Limits.Nesting, between(1, 5000)),        // the JSON parsers stop at 10,000
+			"fields":     parsed(r, &p.Limits.Fields, between(1, 1_000_000)),
+			"query_time": parsed(r, &p.Limits.QueryTime, parseDuration),
+			"query_rows": parsed(r, &p.Limits.QueryRows, atLeast(1)),
+		})
+	}
+	r.read(root, known)
+	return includes
+}
+
+func (r *reader) warehouse(n node) string {
+	url := r.plain(n)
+	if url != "" && !strings.HasPrefix(url, "postgres://") && !strings.HasPrefix(url, "postgresql://") {
+		r.fail(n.at, "warehouse has to be a URL that starts with postgres://; leave it out to use the embedded engine")
+		return ""
+	}
+	return url
+}
+
+// expand lists the included files, each once, relative to the project's folder.
+func (r *reader) expand(patterns []Text) (files []string) {
+	seen := map[string]bool{FileName: true}
+	// The folder's own name may contain characters that mean something in a pattern.
+	folder := strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]").Replace(r.project.Dir)
+	for _, pattern := range patterns {
+		path := pattern.Value
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(folder, path)
+		}
+		matches, err := filepath.Glob(path)
+		if err != nil {
+			r.fail(pattern.At, "include %q is not a pattern like flows/*.yaml", r.shown(pattern))
+		} else if len(matches) == 0 && !strings.ContainsAny(pattern.Value, "*?[") {
+			r.fail(pattern.At, "include %q names no file; paths start at the project's folder", r.shown(pattern))
+		}
+		for _, match := range matches {
+			if file, err := filepath.Rel(r.project.Dir, match); err == nil && !seen[file] {
+				seen[file], files = true, append(files, file)
+			}
+		}
+	}
+	return files
+}
+
+func (r *reader) objectSettings() settings {
+	p := r.project
+	return settings{
+		"sources":   objects(r, "source", &p.Sources, r.source),
+		"stores":    objects(r, "store", &p.Stores, r.store),
+		"transfers": objects(r, "transfer", &p.Transfers, r.transfer),
+		"views":     objects(r, "view", &p.Views, r.view),
+	}
+}
+
+func (o *Object) object() *Object { return o }
+
+// objects makes the setting that reads all objects of one kind.
+func objects[T interface{ object() *Object }](r *reader, kind string, all *[]T, read func(node) T) func(node) {
+	return func(n node) {
+		for _, entry := range r.entries(n) {
+			var item T
+			sound := r.within(kind, entry.key, func() {
+				r.claimName(kind, entry)
+				item = read(entry)
+			})
+			object := item.object()
+			object.Name, object.At, object.Broken = entry.key, entry.at, !sound
+			*all = append(*all, item)
+		}
+	}
+}

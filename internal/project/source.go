@@ -1,0 +1,87 @@
+package project
+
+import (
+	"slices"
+	"strings"
+
+	"freshet/internal/problem"
+	"freshet/internal/record"
+)
+
+func (r *reader) source(n node) *Source {
+	s := &Source{Request: DefaultThresholds}
+	var masks node
+	r.read(n, settings{
+		"description": into(&s.Description, r.description),
+		"push":        func(n node) { r.read(n, nil) },
+		"key":         into(&s.Key, r.texts),
+		"partial":     parsed(r, &s.Partial, parseBool),
+		"mode_field":  into(&s.ModeField, r.plain),
+		"negated":     into(&s.Negated, r.texts),
+		"fields":      into(&s.Fields, named(r, "field", r.sourceField)),
+		"mask":        func(n node) { masks = n }, // masks name fields, which may come later
+		"request": func(n node) {
+			r.read(n, settings{
+				"max_records": parsed(r, &s.Request.MaxRecords, atLeast(1)),
+				"max_age":     parsed(r, &s.Request.MaxAge, parseDuration),
+			})
+		},
+	})
+	r.require(n, "push", "{}")
+	for _, name := range s.Key {
+		if field := r.declared(s, "key", name); field.Type.Kind == record.JSON || field.Type.Kind == record.Double {
+			r.fail(name.At, "key field %q is %s, whose values do not compare exactly; use text, an integer or a decimal",
+				field.Name, field.Type)
+		}
+	}
+	for _, name := range s.Negated {
+		if field := r.declared(s, "negated", name); field.Type.Kind != 0 && !field.Type.IsNumber() {
+			r.fail(name.At, "negated field %q is %s; only numbers can be negated", field.Name, field.Type)
+		}
+	}
+	for _, entry := range r.entries(masks) {
+		r.within("mask", entry.key, func() { r.mask(s, entry) })
+	}
+	return s
+}
+
+// declared finds the field that a setting names. After a mistake it gives the zero Field.
+func (r *reader) declared(s *Source, setting string, name Text) Field {
+	field, ok := s.field(name.Value)
+	if !ok {
+		var names []string
+		for _, field := range s.Fields {
+			names = append(names, field.Name)
+		}
+		r.fail(name.At, "%s names %q, which is not among the fields%s",
+			setting, r.shown(name), problem.Suggest(name.Value, names))
+	}
+	return field
+}
+
+func (s *Source) field(name string) (Field, bool) {
+	if i := slices.IndexFunc(s.Fields, func(f Field) bool { return strings.EqualFold(f.Name, name) }); i >= 0 {
+		return s.Fields[i], true
+	}
+	return Field{}, false
+}
+
+// Path gives the place in a record that a setting means: that of the field with this name, or else the name itself.
+func (s *Source) Path(name string) string {
+	if field, ok := s.field(name); ok {
+		return field.From
+	}
+	return name
+}
+
+// Lists reports whether the name is among the texts, whatever its case.
+func Lists(texts []Text, name string) bool {
+	return slices.ContainsFunc(texts, func(text Text) bool { return strings.EqualFold(text.Value, name) })
+}
+
+func (r *reader) checkFieldLimit(s *Source) {
+	if limit := r.project.Limits.Fields; len(s.Fields) > limit {
+		r.fail(s.At, "source %q: it has %d fields, and the limit is %d; raise limits.fields", s.Name, len(s.Fields), limit)
+		s.Broken = true
+	}
+}
