@@ -37,7 +37,9 @@ func (d *decoder) collect(in *jx.Decoder) error {
 			path = d.path
 		}
 		found := d.find(path, index)
-		d.members = append(d.members, member{key: key, raw: raw, place: found, end: index + 1, used: d.deliver(found, raw)})
+		d.members = append(d.members, member{})
+		m := &d.members[index] // filled in place, since copying it shows in profiles
+		m.key, m.raw, m.place, m.end, m.used = key, raw, found, index+1, d.deliver(found, raw)
 		if found != nil && len(found.inside) > 0 && raw[0] == '{' {
 			d.path = append(append(d.path[:prefix], key...), '.')
 			if err := d.collect(jx.DecodeBytes(raw)); err != nil {

@@ -63,7 +63,7 @@ func appendDistinct(shown []pair, p pair) []pair {
 	case bytes.Equal(shown[i].raw, p.raw):
 		return shown
 	case len(inner) == 0:
-		return appendDistinct(shown, newPair(p.name+" (also sent)", p.raw))
+		return append(shown, newPair(p.name+" (also sent)", p.raw))
 	}
 	for _, part := range inner {
 		shown = appendDistinct(shown, newPair(p.name+"."+part.name, part.raw))

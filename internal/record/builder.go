@@ -47,7 +47,7 @@ func (b *Builder) Size() int { return b.size + b.rows*b.rowSize }
 // Reserve makes room for so many rows in all, going by the rows so far.
 func (b *Builder) Reserve(rows int) {
 	for i := range b.buffers {
-		if c := &b.buffers[i]; len(c.present) > 0 && rows > b.rows {
+		if c := &b.buffers[i]; len(c.present) > 0 && b.rows > 0 && rows > b.rows {
 			more := rows - b.rows
 			c.present = slices.Grow(c.present, more)
 			c.data = slices.Grow(c.data, len(c.data)*more/b.rows*17/16)

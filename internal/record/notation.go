@@ -89,6 +89,9 @@ func (p *Pattern) standardize(text []byte, t Type) ([]byte, error) {
 	if t.Kind == Time {
 		return standard[strings.Index(layout, "HH"):], nil
 	}
+	if last := p.text[len(p.text)-1]; last == 'Z' || last == 'z' { // it says UTC, whatever the project's zone
+		standard = append(standard, 'Z')
+	}
 	return standard, nil
 }
 

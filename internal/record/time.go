@@ -10,12 +10,13 @@ const secondsPerDay = 24 * 60 * 60
 var (
 	errNotDate      = errors.New("is not a date like 2026-12-31; for another notation give the field a format")
 	errNotTime      = errors.New("is not a time like 23:59:00; for another notation give the field a format")
-	errNotTimestamp = errors.New("is not a timestamp like 2026-12-31T23:59:00Z; for another notation give the field a format")
-	errNoSuchDay    = errors.New("is not a day in the calendar")
-	errTooFine      = errors.New("is finer than the microseconds that are stored; send at most 6 decimal places")
-	errHasTime      = errors.New("has a time of day, which a date cannot hold; declare the field as timestamp")
-	errClockChange  = errors.New("is skipped or repeated when the clocks change; send it with its offset")
-	errYear         = errors.New("is outside the years 1 to 9999")
+	errNotTimestamp = errors.New("is not a timestamp like 2026-12-31T23:59:00Z; " +
+		"for another notation give the field a format")
+	errNoSuchDay   = errors.New("is not a day in the calendar")
+	errTooFine     = errors.New("is finer than the microseconds that are stored; send at most 6 decimal places")
+	errHasTime     = errors.New("has a time of day, which a date cannot hold; declare the field as timestamp")
+	errClockChange = errors.New("is skipped or repeated when the clocks change; send it with its offset")
+	errYear        = errors.New("is outside the years 1 to 9999")
 )
 
 // twoDigits reads the two digits at text[i:], or gives a number so negative that it spoils any sum.
@@ -49,7 +50,7 @@ func cutClock(text []byte, malformed error) (micros int64, rest []byte, err erro
 		if second = twoDigits(rest, 1); second < 0 || second > 59 {
 			return 0, nil, malformed
 		}
-		if rest = rest[3:]; len(rest) > 1 && (rest[0] == '.' || rest[0] == ',') {
+		if rest = rest[3:]; len(rest) > 1 && (rest[0] == '.' || rest[0] == ',') && rest[1]-'0' <= 9 {
 			var fraction []byte
 			fraction, rest = leadingDigits(rest[1:])
 			if fraction = trimTrailingZeros(fraction); len(fraction) > 6 {
@@ -85,7 +86,8 @@ func parseOffset(text []byte) (seconds int64, ok bool) {
 	if text[0] == '-' {
 		seconds = -seconds
 	}
-	return seconds, (text[0] == '+' || text[0] == '-') && hour >= 0 && hour < 24 && minute >= 0 && minute < 60 && second >= 0
+	signed := text[0] == '+' || text[0] == '-'
+	return seconds, signed && hour >= 0 && hour < 24 && minute >= 0 && minute < 60 && second >= 0 && second < 60
 }
 
 // moment is a date with an optional time of day and an optional offset.

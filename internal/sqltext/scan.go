@@ -5,23 +5,7 @@ import (
 	"strings"
 )
 
-// token splits SQL far enough to tell names from constants and comments. The engines do the real parsing.
-var token = regexp.MustCompile(`(?s)--[^\n]*|/\*.*?\*/|[eE]'(?:[^'\\]|\\.|'')*'|'(?:[^']|'')*'|\$\$.*?\$\$` +
-	`|"(?:[^"]|"")*"|[\pL_][\pL\pN_$]*|\pN[\pL\pN_.]*|\S`)
-
 var bareName = regexp.MustCompile(`^[\pL_][\pL\pN_$]*$`)
-
-type span struct{ start, end int }
-
-func scan(sql string) []span {
-	var spans []span
-	for _, at := range token.FindAllStringIndex(sql, -1) {
-		if text := sql[at[0]:at[1]]; !strings.HasPrefix(text, "--") && !strings.HasPrefix(text, "/*") {
-			spans = append(spans, span{at[0], at[1]})
-		}
-	}
-	return spans
-}
 
 // Reference is a name as it stands in SQL, such as amount, fx.rate or now(). Keywords are among them.
 type Reference struct {
@@ -92,11 +76,14 @@ func Trim(sql string) string {
 	return ""
 }
 
-// SelfContained reports whether sql stays inside parentheses put around it: its own are balanced, and it has no
-// semicolon.
+// SelfContained reports whether sql stays inside parentheses put around it: its own are balanced, its quotes
+// and comments are closed, and it has no semicolon.
 func SelfContained(sql string) bool {
 	depth := 0
 	for _, at := range scan(sql) {
+		if at.unclosed {
+			return false
+		}
 		switch sql[at.start:at.end] {
 		case "(":
 			depth++

@@ -1,0 +1,42 @@
+package format
+
+import (
+	"fmt"
+	"testing"
+)
+
+const bookingSource = `key: id, fields: {id: bigint, agency: text, customer: integer, amount: "decimal(12,2)", ` +
+	`currency: text, booked_on: date, changed_at: timestamptz, cancelled: boolean}`
+
+func bookings(records int) (body []byte) {
+	for i := range records {
+		body = fmt.Appendf(body, `{"id":%d,"agency":"A%04d","customer":%d,"amount":%d.%02d,"currency":"EUR",`+
+			`"booked_on":"2026-03-%02d","changed_at":"2026-03-01T12:%02d:00Z","cancelled":false}`+"\n",
+			1_000_000+i, i%500, i*7, i%5000, i%100, 1+i%28, i%60)
+	}
+	return body
+}
+
+func BenchmarkDecodeJSON(b *testing.B) {
+	l := layoutOf(b, bookingSource)
+	for _, records := range []int{1, 20_000} {
+		body := bookings(records)
+		b.Run(fmt.Sprint(records), func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				if decoded, err := l.DecodeJSON(body); err != nil || decoded.Invalid > 0 {
+					b.Fatal(err, decoded.Invalid)
+				}
+			}
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*records), "ns/record")
+		})
+	}
+}
+
+func TestNoAllocationPerRecord(t *testing.T) {
+	const records = 20_000
+	l, body := layoutOf(t, bookingSource), bookings(records)
+	if allocations := testing.AllocsPerRun(3, func() { _, _ = l.DecodeJSON(body) }); allocations > records/50 {
+		t.Errorf("%v allocations for %d records", allocations, records)
+	}
+}

@@ -1,0 +1,4 @@
+views:
+---
+stores:
+#! a second YAML document starts here; remove the --- above it
