@@ -23,7 +23,8 @@ func (e *Engine) Describe(ctx context.Context, query string) (columns []warehous
 		if err != nil {
 			return err
 		}
-		types := control.Select(s, "select lower(column_type) from (describe select * from "+warehouse.Subquery(query)+")")
+		describe := "describe select * from " + warehouse.Subquery(query)
+		types := control.Select(s, "select lower(column_type) from ("+describe+")")
 		columns, err = control.Collect(ctx, types, func(c *warehouse.Column) []any { return []any{&c.Native} })
 		for i := range min(len(columns), len(names)) {
 			columns[i] = describeColumn(names[i], columns[i].Native)
@@ -47,6 +48,9 @@ func (s session) columnNames(query string) (names []string, err error) {
 		names = make([]string, count)
 		for i := 0; i < count && err == nil; i++ {
 			names[i], err = statement.ColumnName(i)
+		}
+		if statement.NumInput() > 0 {
+			err = &warehouse.SQLError{Message: "the query has parameters, and no values for them"}
 		}
 		return errors.Join(err, statement.Close())
 	})

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strings"
 	"sync"
 	"time"
 
@@ -45,6 +46,10 @@ var (
 
 // Open opens or creates a database.
 func Open(ctx context.Context, options Options) (*Engine, error) {
+	if strings.Contains(options.Path, "?") { // DuckDB takes it for the start of a URL's query, and misplaces the log
+		return nil, problem.New(problem.Invalid, "DuckDB cannot use the path %s; move the data to one without a ?",
+			options.Path)
+	}
 	options.LogBound = cmp.Or(options.LogBound, defaultLogBound)
 	opened, err := openInstance(ctx, options)
 	if err != nil {

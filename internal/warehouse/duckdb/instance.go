@@ -31,11 +31,19 @@ const startSettings = "?autoinstall_known_extensions=false&autoload_known_extens
 	"&allow_community_extensions=false&allow_persistent_secrets=false"
 
 func openInstance(ctx context.Context, options Options) (*instance, error) {
+	in, err := startInstance(ctx, setupScript(options))
+	if err != nil {
+		return nil, fmt.Errorf("opening %s: %w", cmp.Or(options.Path, "DuckDB"), err)
+	}
+	return in, nil
+}
+
+func startInstance(ctx context.Context, setup string) (*instance, error) {
 	in := &instance{}
 	connector, err := duckdb.NewConnector(startSettings, func(conn driver.ExecerContext) error {
 		script := "use warehouse"
 		if in.writer == nil { // the first connection, which becomes the writer
-			script = setupScript(options)
+			script = setup
 		}
 		_, err := conn.ExecContext(context.Background(), script, nil)
 		return err
@@ -46,7 +54,7 @@ func openInstance(ctx context.Context, options Options) (*instance, error) {
 	in.pool = sql.OpenDB(connector)
 	in.pool.SetMaxIdleConns(8)
 	if in.writer, err = in.pool.Conn(ctx); err != nil {
-		return nil, errors.Join(fmt.Errorf("opening %s: %w", cmp.Or(options.Path, "DuckDB"), err), in.pool.Close())
+		return nil, errors.Join(err, in.pool.Close())
 	}
 	return in, nil
 }

@@ -49,7 +49,8 @@ func permit(o object) error {
 		}
 		return nil
 	case kind == "SHOW_REF":
-		if show := o.text("show_type"); o["query"] == nil || o["table_name"] != nil || show != "DESCRIBE" && show != "SUMMARY" {
+		show := o.text("show_type")
+		if o["query"] == nil || o["table_name"] != nil || show != "DESCRIBE" && show != "SUMMARY" {
 			return warehouse.Refuse("SHOW")
 		}
 		return nil

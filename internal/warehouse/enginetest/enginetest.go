@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -25,9 +26,10 @@ import (
 var (
 	server      *testpg.Server
 	startServer = sync.OnceValue(func() (err error) {
-		server, err = testpg.Start(context.Background(), "fsync=off", "max_connections=300")
+		server, err = testpg.Start(context.Background(), settings...)
 		return err
 	})
+	settings  = []string{"fsync=off", "max_connections=300"}
 	databases atomic.Int64
 )
 
@@ -79,6 +81,12 @@ func Postgres(t testing.TB) Site {
 	return Site{Dir: t.TempDir(), URL: server.URL(name)}
 }
 
+// RestartPostgres restarts the server, which all of the package's tests share, with further settings.
+func RestartPostgres(t testing.TB, more ...string) {
+	t.Helper()
+	must(t, server.Restart(t.Context(), slices.Concat(settings, more)...))
+}
+
 func administer(statement string) error {
 	ctx := context.Background()
 	conn, err := pgconn.Connect(ctx, server.URL("postgres"))
@@ -99,7 +107,8 @@ func (s Site) EngineIn(t testing.TB, zone *time.Location) (engine warehouse.Engi
 	t.Helper()
 	var err error
 	if s.URL == "" {
-		engine, err = duckdb.Open(t.Context(), duckdb.Options{Path: filepath.Join(s.Dir, "warehouse.duckdb"), Zone: zone})
+		path := filepath.Join(s.Dir, "warehouse.duckdb")
+		engine, err = duckdb.Open(t.Context(), duckdb.Options{Path: path, Zone: zone})
 	} else {
 		engine, err = postgres.Open(t.Context(), s.URL, zone)
 	}

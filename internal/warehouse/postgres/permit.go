@@ -6,8 +6,8 @@ import "strings"
 // relations, and the functions and types that are refused.
 //
 // A function is harmless if it is built in and is immutable, is on the list, or is a stable operator or cast, as those
-// on dates and times are. The types whose names start with reg look things up in the catalog. The type of a table's rows
-// shows its columns, so it counts as the table.
+// on dates and times are. The types whose names start with reg look things up in the catalog. The type of a table's
+// rows shows its columns, so it counts as the table.
 const judgeNames = `
 	with types as (
 		select t.* from pg_type t

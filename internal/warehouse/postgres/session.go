@@ -76,7 +76,8 @@ func (s session) run(ctx context.Context, statement string, args ...any) (tag pg
 		for i, arg := range args {
 			types[i] = parameterType(arg)
 		}
-		tag, err = conn.PgConn().ExecParams(ctx, statement, encoded.ParamValues, types, encoded.ParamFormats, nil).Close()
+		result := conn.PgConn().ExecParams(ctx, statement, encoded.ParamValues, types, encoded.ParamFormats, nil)
+		tag, err = result.Close()
 		return err
 	})
 	return tag, err
