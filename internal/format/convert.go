@@ -113,8 +113,8 @@ func (d *decoder) convertCell(to *record.Builder, slot int) {
 	}
 	if s.required && !to.IsSet(record.FirstFieldColumn+slot) && d.failure.reason == "" &&
 		(s.key || d.mode != record.Delete) {
-		d.failure = failure{reason: fmt.Sprintf("field %q is required: the record has no value for it", s.name),
-			field: s.name}
+		reason := fmt.Sprintf("field %q is required: the record has no value for it", s.name)
+		d.failure = failure{reason: reason, field: s.name}
 	}
 }
 

@@ -20,7 +20,8 @@ func TestMasks(t *testing.T) {
 		{"null stays null", `"account":null,"pin":null,"token":null`, values{"_rest": `{"token":null}`}},
 		{"what looks hashed is hashed", `"account":"` + hashOf("a") + `"`, values{"account": hashOf(hashOf("a"))}},
 		{"undeclared", `"Token":{"a":1},"cards":[ {"NUMBER":"1","kind":"v"}, [{"number":2}], 3 ]`, values{
-			"_rest": `{"Token":"***","cards":[{"NUMBER":"` + hashOf("1") + `","kind":"v"},[{"number":"` + hashOf("2") + `"}],3]}`,
+			"_rest": `{"Token":"***","cards":[{"NUMBER":"` + hashOf("1") + `","kind":"v"},` +
+				`[{"number":"` + hashOf("2") + `"}],3]}`,
 		}},
 		{"inside a bad value", `"note":{"secret":1,"a":2}`,
 			values{}.bad("note", `{"a":2}`, `"{\"a\":2}" `+errContainer.Error(), `{"note":{"a":2}}`)},

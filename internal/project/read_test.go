@@ -18,8 +18,8 @@ func readFiles(t *testing.T, main string, more ...string) (*Project, error) {
 	dir := filepath.Join(t.TempDir(), "a[1]") // would be a pattern to a careless glob
 	for files := append(more, FileName, main); len(files) > 0; files = files[2:] {
 		path := filepath.Join(dir, files[0])
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700),
-			os.WriteFile(path, []byte(files[1]), 0o600)); err != nil {
+		err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(files[1]), 0o600))
+		if err != nil {
 			t.Fatal(err)
 		}
 	}

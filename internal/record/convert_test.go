@@ -123,8 +123,8 @@ func TestClockChanges(t *testing.T) {
 	checkConversions(t, "timestamp", Notation{Zone: berlin(t)}, map[string]string{
 		"2026-03-29 02:30:00": "2026-03-29T02:30:00", "2026-07-01T10:00:00Z": "2026-07-01T12:00:00",
 	})
-	if got, err := ParseInstant("2026-07-01",
-		berlin(t)); err != nil || got.Format(time.RFC3339) != "2026-06-30T22:00:00Z" {
+	got, err := ParseInstant("2026-07-01", berlin(t))
+	if err != nil || got.Format(time.RFC3339) != "2026-06-30T22:00:00Z" {
 		t.Errorf("got %v, %v", got, err)
 	}
 }
