@@ -1,0 +1,35 @@
+# duckdb_arrow lets DuckDB read packages in place. Without it everything works, but loads more slowly.
+TAGS := duckdb_arrow
+LINT_VERSION := v2.15.0
+LINT := .cache/golangci-lint-$(LINT_VERSION)/golangci-lint
+
+.PHONY: build demo test quick lint bench
+
+build:
+	go build -tags $(TAGS) -o bin/freshet ./cmd/freshet
+
+demo: build
+	bin/freshet demo
+
+# Everything, on both engines. The second run covers the way in that a plain "go build" takes.
+test:
+	scripts/install-test-servers
+	go test -tags $(TAGS) ./...
+	go test -short ./internal/warehouse/...
+
+# For daily work: the embedded engine only, and fewer random histories.
+quick:
+	go test -tags $(TAGS) -short ./...
+
+lint: $(LINT)
+	go vet ./...
+	go vet -tags $(TAGS) ./...
+	$(LINT) run --build-tags $(TAGS) ./...
+
+$(LINT):
+	GOBIN=$(abspath $(dir $(LINT))) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+# BENCH takes flags, as in: make bench BENCH="-only bulk -systems freshet,postgres"
+bench: build
+	scripts/install-test-servers --peers
+	go run ./bench $(BENCH)

@@ -1,0 +1,82 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+)
+
+// Client calls the API.
+type Client struct {
+	URL, Token string
+	Transport  http.RoundTripper // nil for the network
+}
+
+// InProcess is a client that calls a handler directly.
+func InProcess(handler http.Handler, token string) *Client {
+	return &Client{URL: "http://freshet", Token: token, Transport: handlerTransport{handler}}
+}
+
+type handlerTransport struct{ http.Handler }
+
+func (t handlerTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	recorder := httptest.NewRecorder()
+	t.ServeHTTP(recorder, request)
+	return recorder.Result(), nil
+}
+
+// Refusal is an answer that is not a success.
+type Refusal struct {
+	Status int
+	Detail string
+}
+
+func (r *Refusal) Error() string { return r.Detail }
+
+// Get gives the body of a route's answer.
+func (c *Client) Get(ctx context.Context, path string) ([]byte, error) {
+	return c.Send(ctx, http.MethodGet, path, nil)
+}
+
+// Post sends a value as JSON, and gives the body of the answer.
+func (c *Client) Post(ctx context.Context, path string, value any) ([]byte, error) {
+	body, err := json.Marshal(value)
+	if err != nil {
+		return nil, err
+	}
+	return c.Send(ctx, http.MethodPost, path, body)
+}
+
+// Send sends a body that is JSON already.
+func (c *Client) Send(ctx context.Context, method, path string, body []byte) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(c.URL, "/")+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Authorization", "Bearer "+c.Token)
+	request.Header.Set("Content-Type", "application/json")
+	response, err := (&http.Client{Transport: c.Transport}).Do(request)
+	if err != nil {
+		return nil, fmt.Errorf("the server does not answer: %w", err)
+	}
+	answer, err := io.ReadAll(response.Body)
+	if err := errors.Join(err, response.Body.Close()); err != nil || response.StatusCode < http.StatusMultipleChoices {
+		return answer, err
+	}
+	var problem huma.ErrorModel
+	if json.Unmarshal(answer, &problem) != nil || problem.Detail == "" {
+		problem.Detail = "the server answers " + response.Status
+	}
+	for _, detail := range problem.Errors {
+		problem.Detail += fmt.Sprintf("; %s: %s", detail.Location, detail.Message)
+	}
+	return nil, &Refusal{response.StatusCode, problem.Detail}
+}

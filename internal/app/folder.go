@@ -1,0 +1,101 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"freshet/internal/api"
+	"freshet/internal/auth"
+	"freshet/internal/project"
+)
+
+const (
+	// Whichever process holds the lock on this file has the project open. The system lets go of it however that ends.
+	lockFile = "lock"
+	// A server writes its URL into this file once it is ready. It counts only while the lock is held.
+	serverFile = "server"
+)
+
+// ErrBusy says that another process has the project open.
+var ErrBusy = errors.New("another process has this project open")
+
+func dataFolder(dir string) string { return filepath.Join(dir, project.DataFolder) }
+
+func (a *App) lock() error {
+	if err := os.MkdirAll(a.dataFolder, 0o700); err != nil {
+		return err
+	}
+	lock := flock.New(filepath.Join(a.dataFolder, lockFile))
+	if locked, err := lock.TryLock(); err != nil {
+		return err
+	} else if !locked {
+		return ErrBusy
+	}
+	a.closers = append(a.closers, lock.Unlock)
+	if err := os.WriteFile(filepath.Join(a.dataFolder, ".gitignore"), []byte("*\n"), 0o600); err != nil {
+		return err
+	}
+	return a.withdraw() // what a server left that was killed
+}
+
+// advertise tells commands where the server is. They never see half the file.
+func (a *App) advertise(url string) error {
+	path := filepath.Join(a.dataFolder, serverFile)
+	if err := os.WriteFile(path+".new", []byte(url+"\n"), 0o600); err != nil {
+		return err
+	}
+	return os.Rename(path+".new", path)
+}
+
+func (a *App) withdraw() error {
+	if err := os.Remove(filepath.Join(a.dataFolder, serverFile)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// findServer gives a client of the project's running server, or nil if it has none.
+func findServer(dir string) (*api.Client, error) {
+	folder := dataFolder(dir)
+	url, err := os.ReadFile(filepath.Join(folder, serverFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	lock := flock.New(filepath.Join(folder, lockFile))
+	if free, err := lock.TryRLock(); err != nil || free {
+		return nil, errors.Join(err, lock.Unlock())
+	}
+	token, err := auth.ReadOwnerToken(folder)
+	return &api.Client{URL: strings.TrimSpace(string(url)), Token: token}, err
+}
+
+// Reach gives either a client of the project's running server, or else the project itself, opened. While a command has
+// it open, or a server is starting or stopping, it waits.
+func Reach(ctx context.Context, dir string) (*api.Client, *App, error) {
+	const patience, pause = 2 * time.Minute, 25 * time.Millisecond
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
+		if client, err := findServer(dir); client != nil || err != nil {
+			return client, nil, err
+		}
+		if a, err := Open(ctx, dir); !errors.Is(err, ErrBusy) {
+			return nil, a, err
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return nil, nil, ctx.Err()
+		}
+	}
+	return nil, nil, fmt.Errorf("%w, and has not let go of it in %s; it holds the lock on %s",
+		ErrBusy, patience, filepath.Join(dataFolder(dir), lockFile))
+}

@@ -1,0 +1,177 @@
+// Package cli has the commands, a file for each. They are clients of package api: of the project's running server, or
+// else of the same handler in their own process.
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"freshet/internal/api"
+	"freshet/internal/app"
+	"freshet/internal/auth"
+	"freshet/internal/project"
+)
+
+// The exit statuses.
+const (
+	exitDone   = 0
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+// usageError is a wrong call of a command.
+type usageError struct{ error }
+
+func usage(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// errRed ends a command that has printed its result, and whose result is a failure.
+var errRed = errors.New("red")
+
+// session is one run of a command.
+type session struct {
+	dir     string
+	json    bool
+	out     io.Writer
+	started bool // the arguments were understood
+	// leaveDue is for commands that look at what is due. With no server running, others activate it first.
+	leaveDue bool
+}
+
+// Main runs a command and gives its exit status.
+func Main(args []string) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	s := &session{out: os.Stdout}
+	root := s.root()
+	root.SetArgs(args)
+	command, err := root.ExecuteContextC(ctx)
+	return s.report(command, err)
+}
+
+func (s *session) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "freshet",
+		Short: "Real-time data acquisition: stage, transform, activate, query",
+		Long: "Freshet stages records durably, transforms them, and activates them exactly once into stores that you query\n" +
+			"with SQL. Start with \"freshet demo\", or with \"freshet init\" in an empty folder.",
+		SilenceErrors: true, SilenceUsage: true,
+		PersistentPreRun: func(*cobra.Command, []string) {
+			s.started = true
+			if s.json {
+				slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, nil)))
+			}
+		},
+	}
+	root.PersistentFlags().StringVarP(&s.dir, "directory", "C", ".", "the project's `folder`")
+	root.PersistentFlags().BoolVar(&s.json, "json", false, "print the result as JSON")
+	root.AddCommand(s.demo(), s.init(), s.check(), s.serve(), s.status(), s.query(), s.request(), s.errors(), s.transfer(), s.version())
+	return root
+}
+
+// group makes a command that only holds others. Unlike cobra's default, it fails when it is given one that it lacks.
+func group(use, short string, commands ...*cobra.Command) *cobra.Command {
+	command := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(c *cobra.Command, _ []string) error {
+		return c.Help()
+	}}
+	command.AddCommand(commands...)
+	return command
+}
+
+// report tells the user what went wrong. With --json that is the result, so it also goes to standard output.
+func (s *session) report(command *cobra.Command, err error) int {
+	if err == nil {
+		return exitDone
+	} else if errors.Is(err, errRed) {
+		return exitFailed
+	}
+	mistakes, invalid := errors.AsType[project.Mistakes](err)
+	_, misused := errors.AsType[usageError](err)
+	status := exitFailed
+	switch {
+	case invalid:
+		status = exitUsage
+		fmt.Fprintln(os.Stderr, mistakes)
+	case misused || !s.started:
+		status = exitUsage
+		fmt.Fprintf(os.Stderr, "freshet: %s\nSee \"%s --help\".\n", err, command.CommandPath())
+	default:
+		fmt.Fprintln(os.Stderr, "freshet:", err)
+	}
+	if s.json {
+		_ = s.printJSON(struct { // if that fails too, the status still tells
+			OK       bool             `json:"ok"`
+			Error    string           `json:"error"`
+			Problems project.Mistakes `json:"problems,omitempty"`
+		}{false, err.Error(), mistakes})
+	}
+	return status
+}
+
+// connection is the way to a project's API.
+type connection struct {
+	*api.Client
+	local *app.App // nil if a server runs
+}
+
+// connect finds the server, or else opens the project.
+func (s *session) connect(ctx context.Context) (*connection, error) {
+	if url := os.Getenv("FRESHET_URL"); url != "" {
+		return &connection{Client: &api.Client{URL: url, Token: os.Getenv(auth.EnvironmentVariable)}}, nil
+	}
+	client, local, err := app.Reach(ctx, s.dir)
+	if local == nil {
+		return &connection{Client: client}, err
+	}
+	c := &connection{local.Client(), local}
+	if local.LimitMemory(); !s.leaveDue {
+		local.Start()
+		if err := local.Daemon.Settle(ctx); err != nil {
+			return nil, errors.Join(err, c.close())
+		}
+	}
+	return c, nil
+}
+
+func (c *connection) close() error {
+	if c.local == nil {
+		return nil
+	}
+	return c.local.Close()
+}
+
+// call makes one call of the API and prints its answer: as it is with --json, and otherwise through show. A call with
+// a body is a POST.
+func call[T any](c *cobra.Command, s *session, path string, body any, show func(T) error) (answer T, err error) {
+	connected, err := s.connect(c.Context())
+	if err != nil {
+		return answer, err
+	}
+	var raw []byte
+	if body == nil {
+		raw, err = connected.Get(c.Context(), path)
+	} else {
+		raw, err = connected.Post(c.Context(), path, body)
+	}
+	if err := errors.Join(err, connected.close()); err != nil {
+		return answer, err
+	}
+	if s.json {
+		if _, err := s.out.Write(raw); err != nil {
+			return answer, err
+		}
+	}
+	if err := json.Unmarshal(raw, &answer); err != nil || s.json {
+		return answer, err
+	}
+	return answer, show(answer)
+}

@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"freshet/examples"
+	"freshet/internal/app"
+	"freshet/internal/demo"
+)
+
+const demoGuide = `A travel agency is running at %[1]s, with bookings coming in.
+Its project is %[2]s/freshet.yaml. In another terminal:
+
+Watch it:
+  %[3]s status --watch
+
+Push a booking:
+  %[4]s
+
+Ask for revenue by agency:
+  %[3]s query 'select * from revenue order by amount_eur desc'
+
+See the records that wait for a fix:
+  %[3]s errors list web
+
+Ctrl-C stops it and removes the folder.
+`
+
+const demoBooking = `{"id": 1, "agency": "Lisbon", "destination": "Oslo", "travellers": 2, "amount": "1250.00", "currency": "EUR"}`
+
+func (s *session) demo() *cobra.Command {
+	var address string
+	command := &cobra.Command{
+		Use: "demo", Short: "Run a travel agency with live bookings, in a temporary folder", Args: cobra.NoArgs,
+		RunE: func(c *cobra.Command, _ []string) (err error) {
+			if s.dir, err = os.MkdirTemp("", "freshet-demo-"); err != nil {
+				return err
+			}
+			defer func() { err = errors.Join(err, os.RemoveAll(s.dir)) }()
+			if err := writeProject(s.dir, examples.TravelAgency); err != nil {
+				return err
+			}
+			if !c.Flags().Changed("listen") && !isFree(c.Context(), address) {
+				address = "127.0.0.1:0"
+			}
+			return s.runDemo(c.Context(), address)
+		},
+	}
+	command.Flags().StringVar(&address, "listen", defaultAddress, "the `address` to listen on; if the default is taken, any free port")
+	return command
+}
+
+func (s *session) runDemo(ctx context.Context, address string) error {
+	// The traffic stops first, so that no push of its own meets a server that is shutting down.
+	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopServing()
+	var traffic sync.WaitGroup
+	defer traffic.Wait()
+	return s.runServer(serving, address, func(a *app.App, url string) {
+		traffic.Go(func() {
+			defer stopServing()
+			err := demo.Run(ctx, a.Client(), func() {
+				push := s.pushCommand(url, "web", "-d "+shellWord(demoBooking))
+				_ = s.result(map[string]string{"url": url, "folder": s.dir}, "%s", fmt.Sprintf(demoGuide, url, s.dir, s.program(), push))
+			})
+			if ctx.Err() == nil {
+				slog.Error("the demo's bookings have stopped", "error", err)
+			}
+		})
+	})
+}
+
+func isFree(ctx context.Context, address string) bool {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	return err == nil && listener.Close() == nil
+}

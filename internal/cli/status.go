@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"freshet/internal/daemon"
+)
+
+type statusReport struct {
+	Running bool   `json:"running"`
+	URL     string `json:"url,omitempty"`
+	daemon.Status
+}
+
+func (s *session) status() *cobra.Command {
+	var watch bool
+	command := &cobra.Command{
+		Use: "status", Short: "Show lag and state, and what is not moving", Args: cobra.NoArgs,
+		RunE: func(c *cobra.Command, _ []string) error {
+			for s.leaveDue = true; ; {
+				report, err := s.fetchStatus(c.Context())
+				if err == nil {
+					err = s.result(report, "%s%s", clearScreen(watch), s.describeStatus(report))
+				}
+				if !watch || err != nil && c.Context().Err() == nil {
+					return err
+				}
+				select {
+				case <-time.After(time.Second):
+				case <-c.Context().Done():
+					return nil
+				}
+			}
+		},
+	}
+	command.Flags().BoolVar(&watch, "watch", false, "show it again every second")
+	return command
+}
+
+func clearScreen(watch bool) string {
+	if info, err := os.Stdout.Stat(); watch && err == nil && info.Mode()&os.ModeCharDevice != 0 {
+		return "\x1b[H\x1b[2J"
+	}
+	return ""
+}
+
+func (s *session) fetchStatus(ctx context.Context) (report statusReport, err error) {
+	connected, err := s.connect(ctx)
+	if err != nil {
+		return report, err
+	}
+	if report.Running = connected.local == nil; report.Running {
+		report.URL = connected.URL
+	}
+	raw, err := connected.Get(ctx, "/v1/status")
+	if err := errors.Join(err, connected.close()); err != nil {
+		return report, err
+	}
+	return report, json.Unmarshal(raw, &report.Status)
+}
+
+func (s *session) describeStatus(report statusReport) string {
+	server := "The server is running at " + report.URL + ".\n"
+	if !report.Running {
+		server = "No server is running, so nothing can be pushed. Start it: " + s.program() + " serve\n"
+	}
+	problems := ""
+	sources := newTable("SOURCE", ">RECORDS", ">INVALID", "OPEN REQUEST")
+	for _, source := range report.Sources {
+		sources.add(source.Name, number(source.Records), number(source.Invalid), source.OpenRequest)
+		var names []string
+		for _, field := range source.Undeclared[:min(len(source.Undeclared), 10)] {
+			names = append(names, fmt.Sprintf("%s (%s)", harmless(field.Name), count(field.Records, "record")))
+		}
+		if len(names) > 0 {
+			problems += fmt.Sprintf("source %s: records have fields that it does not declare: %s\n"+
+				"  they are kept in staging; declare them to use them\n", source.Name, strings.Join(names, ", "))
+		}
+	}
+	transfers := newTable("TRANSFER", "FROM", "TO", "STATE", ">LAG", ">DUE", ">APPLIED", ">FILTERED", ">FAILED", ">HELD")
+	for _, t := range report.Transfers {
+		lag := time.Duration(t.Lag * float64(time.Second)).Round(time.Millisecond)
+		transfers.add(t.Name, t.From, t.To, t.State, lag.String(),
+			number(t.Due), number(t.Applied), number(t.Filtered), number(t.Failed), number(t.Held))
+		if t.Problem != nil {
+			problems += fmt.Sprintf("transfer %s: %s\n  %s\n", t.Name, harmless(t.Problem.Cause), t.Problem.Remedy)
+		}
+	}
+	stores := newTable("STORE", "KIND", ">ROWS", "FRESH AS OF")
+	for _, store := range report.Stores {
+		stores.add(store.Name, store.Kind, number(store.Rows), moment(store.FreshAsOf))
+	}
+	if problems != "" {
+		problems = "\n" + problems
+	}
+	return fmt.Sprintf("%s%s\n%s\n%s\n%s", server, problems, sources, transfers, stores)
+}

@@ -1,0 +1,144 @@
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"freshet/internal/control"
+	"freshet/internal/plan"
+	"freshet/internal/staging"
+	"freshet/internal/store"
+	"freshet/internal/transfer"
+)
+
+// Status is the state of a whole project.
+type Status struct {
+	Sources   []SourceStatus   `json:"sources"`
+	Transfers []TransferStatus `json:"transfers"`
+	Stores    []StoreStatus    `json:"stores"`
+}
+
+// SourceStatus is what a source has staged.
+type SourceStatus struct {
+	Name        string               `json:"name"`
+	Records     int64                `json:"records"`
+	Invalid     int64                `json:"invalid"`
+	OpenRequest string               `json:"open_request,omitempty"`
+	Undeclared  []staging.Undeclared `json:"undeclared_fields"`
+}
+
+// TransferStatus is how far a transfer has come. Its counts are those of all its records so far.
+type TransferStatus struct {
+	Name  string  `json:"name"`
+	From  string  `json:"from"`
+	To    string  `json:"to"`
+	State string  `json:"state" enum:"current,behind,red,failing"`
+	Due   int64   `json:"due"`
+	Lag   float64 `json:"lag_seconds"`
+	transfer.Counts
+	Problem *Stall `json:"problem,omitempty"`
+}
+
+// StoreStatus is what a store holds.
+type StoreStatus struct {
+	Name      string    `json:"name"`
+	Kind      string    `json:"kind"`
+	Rows      int64     `json:"rows"`
+	FreshAsOf time.Time `json:"fresh_as_of"`
+}
+
+// Status reports on every object.
+func (d *Daemon) Status(ctx context.Context) (Status, error) {
+	status := Status{[]SourceStatus{}, []TransferStatus{}, []StoreStatus{}}
+	now := control.Now()
+	err := d.transfers.Engine.Read(ctx, func(from control.Reader) error {
+		positions, err := transfer.Positions(ctx, from)
+		if err != nil {
+			return err
+		}
+		totals, err := transfer.Totals(ctx, from)
+		if err != nil {
+			return err
+		}
+		for _, t := range d.plan.Transfers {
+			one, err := d.transferStatus(ctx, from, t, positions[t.ID], totals[t.ID])
+			if err != nil {
+				return err
+			}
+			status.Transfers = append(status.Transfers, one)
+		}
+		states, err := store.States(ctx, from)
+		if err != nil {
+			return err
+		}
+		fresh := d.queries.Freshness(from, now, positions)
+		for _, s := range d.plan.Stores {
+			asOf, err := fresh.Of(ctx, s)
+			if err != nil {
+				return err
+			}
+			status.Stores = append(status.Stores, StoreStatus{s.Name, string(s.Kind), states[s.ID].Rows, asOf})
+		}
+		return nil
+	})
+	for _, source := range d.plan.Sources {
+		if err == nil {
+			var one SourceStatus
+			one, err = d.sourceStatus(ctx, source)
+			status.Sources = append(status.Sources, one)
+		}
+	}
+	return status, err
+}
+
+func (d *Daemon) sourceStatus(ctx context.Context, source *plan.Source) (status SourceStatus, err error) {
+	log := d.transfers.Staging
+	status.Name = source.Name
+	if status.Records, status.Invalid, err = log.Totals(ctx, source.Name); err != nil {
+		return status, err
+	}
+	newest, err := log.NewestRequest(ctx, source.Name)
+	if err != nil {
+		return status, err
+	}
+	if newest.IsOpen() {
+		status.OpenRequest = newest.ID()
+	}
+	status.Undeclared, err = log.Undeclared(ctx, source.Name)
+	status.Undeclared = slices.DeleteFunc(status.Undeclared, func(u staging.Undeclared) bool { return source.Declares(u.Name) })
+	return status, err
+}
+
+func (d *Daemon) transferStatus(ctx context.Context, from control.Reader, t *plan.Transfer, position transfer.Position,
+	totals transfer.Counts,
+) (TransferStatus, error) {
+	status := TransferStatus{Name: t.Name, From: t.From.Name, To: t.To.Name, State: "current", Counts: totals}
+	oldest, err := d.transfers.Oldest(ctx, from, t, position)
+	if err != nil {
+		return status, err
+	}
+	if !oldest.IsZero() {
+		status.State, status.Lag = "behind", time.Since(oldest).Round(time.Millisecond).Seconds()
+		if status.Due, err = d.transfers.Due(ctx, from, t, position); err != nil {
+			return status, err
+		}
+	}
+	if status.Problem = d.workers[t.From.Name].stall(t); position.RedRequest > 0 {
+		request, err := transfer.FindRequest(ctx, from, t, position.RedRequest)
+		if err != nil {
+			return status, err
+		}
+		status.Problem = redStall(t, request.ID, "request "+request.ID+" "+request.StoppedAt())
+	}
+	if status.Problem != nil {
+		status.State = status.Problem.State
+	} else if position.Stacked > 0 {
+		status.Problem = &Stall{
+			Cause:  fmt.Sprintf("%d failed and %d held records are on the error stack", totals.Failed, totals.Held),
+			Remedy: fmt.Sprintf("see freshet errors list %s, then edit and retry them, or discard them", t.Name),
+		}
+	}
+	return status, nil
+}

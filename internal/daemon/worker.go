@@ -1,0 +1,267 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"freshet/internal/plan"
+	"freshet/internal/transfer"
+	"freshet/internal/warehouse"
+)
+
+// Stall says why a transfer is not moving, and what mends it.
+type Stall struct {
+	Transfer string `json:"-"`
+	State    string `json:"-"`
+	Cause    string `json:"cause"`
+	Remedy   string `json:"remedy"`
+}
+
+func (s *Stall) Error() string {
+	return fmt.Sprintf("transfer %q is %s: %s; %s", s.Transfer, s.State, s.Cause, s.Remedy)
+}
+
+// worker runs the transfers of one source or store.
+type worker struct {
+	runner    *transfer.Runner
+	source    *plan.Source // nil for a store
+	transfers []*plan.Transfer
+	wake      chan struct{}
+
+	mutex           sync.Mutex
+	announced, done uint64
+	passed          chan struct{} // closed when done has moved
+	failures        map[*plan.Transfer]*failure
+	red             map[*plan.Transfer]string
+	lookupsChanged  map[*plan.Transfer]bool
+
+	// Only the worker's own goroutine uses these.
+	resumed   map[*plan.Transfer]bool
+	nextRetry time.Time // of missed lookups
+	alarm     time.Time
+}
+
+type failure struct {
+	err     error
+	backoff *backoff.ExponentialBackOff
+	retryAt time.Time
+}
+
+func newWorker(runner *transfer.Runner, source *plan.Source, transfers []*plan.Transfer) *worker {
+	w := &worker{
+		runner: runner, source: source, transfers: transfers, wake: make(chan struct{}, 1), passed: make(chan struct{}),
+		failures: map[*plan.Transfer]*failure{}, red: map[*plan.Transfer]string{},
+		lookupsChanged: map[*plan.Transfer]bool{}, resumed: map[*plan.Transfer]bool{},
+	}
+	w.announce(nil) // whatever was left when the process last stopped
+	return w
+}
+
+// announce wakes the worker. With a transfer, it says that a store has changed in which that looks things up.
+func (w *worker) announce(lookingUp *plan.Transfer) {
+	w.mutex.Lock()
+	if w.announced++; lookingUp != nil {
+		w.lookupsChanged[lookingUp] = true
+	}
+	w.mutex.Unlock()
+	select {
+	case w.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (w *worker) announcements() uint64 {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	return w.announced
+}
+
+// await returns after a pass that began later than all announcements so far.
+func (w *worker) await(ctx context.Context) error {
+	for target := w.announcements(); ; {
+		w.mutex.Lock()
+		done, passed := w.done, w.passed
+		w.mutex.Unlock()
+		if done >= target {
+			return nil
+		}
+		select {
+		case <-passed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (w *worker) run(ctx context.Context) {
+	for {
+		var alarm <-chan time.Time
+		if !w.alarm.IsZero() {
+			alarm = time.After(time.Until(w.alarm))
+		}
+		select {
+		case <-w.wake:
+		case <-alarm:
+		case <-ctx.Done():
+			return
+		}
+		announced := w.announcements()
+		if w.pass(ctx); ctx.Err() != nil {
+			return
+		}
+		w.mutex.Lock()
+		close(w.passed)
+		w.done, w.passed = announced, make(chan struct{})
+		w.mutex.Unlock()
+	}
+}
+
+func (w *worker) wakeAt(at time.Time) {
+	if !at.IsZero() && (w.alarm.IsZero() || at.Before(w.alarm)) {
+		w.alarm = at
+	}
+}
+
+func (w *worker) pass(ctx context.Context) {
+	w.alarm = time.Time{}
+	if w.source != nil {
+		deadline, err := w.runner.Staging.CloseIfDue(ctx, w.source.Source)
+		if err != nil && ctx.Err() == nil {
+			slog.Error("closing a request failed, and will be tried again", "source", w.source.Name, "error", err)
+			deadline = time.Now().Add(time.Second)
+		}
+		w.wakeAt(deadline)
+	}
+	healthy := slices.DeleteFunc(slices.Clone(w.transfers), func(t *plan.Transfer) bool { return w.failures[t] != nil })
+	var apart []*plan.Transfer
+	if len(healthy) > 0 {
+		// If they fail together, each store goes on its own: one that is broken must not hold up the others.
+		if err := w.catchUp(ctx, healthy); err != nil {
+			apart = healthy
+		}
+	}
+	for t, f := range w.failures {
+		if !time.Now().Before(f.retryAt) {
+			apart = append(apart, t)
+		}
+	}
+	for _, first := range w.transfers {
+		if slices.Contains(apart, first) && ctx.Err() == nil {
+			together := slices.DeleteFunc(slices.Clone(w.transfers), func(t *plan.Transfer) bool { return t.To != first.To })
+			apart = slices.DeleteFunc(apart, func(t *plan.Transfer) bool { return t.To == first.To })
+			w.noteOutcome(ctx, together, w.catchUp(ctx, together))
+		}
+	}
+	for _, f := range w.failures {
+		w.wakeAt(f.retryAt)
+	}
+}
+
+func (w *worker) catchUp(ctx context.Context, transfers []*plan.Transfer) error {
+	if slices.ContainsFunc(transfers, func(t *plan.Transfer) bool { return !w.resumed[t] }) {
+		if err := w.runner.Resume(ctx, transfers); err != nil {
+			return err
+		}
+	}
+	for _, t := range transfers {
+		w.resumed[t] = true
+	}
+	rest, err := w.runner.CatchUp(ctx, transfers)
+	if err != nil {
+		return err
+	}
+	w.wakeAt(rest.Deadline)
+	w.mutex.Lock()
+	for _, t := range transfers {
+		if request := rest.Red[t]; request != "" && w.red[t] == "" {
+			slog.Warn("a request is red, and its transfer has stopped", "transfer", t.Name, "request", request)
+		}
+		w.red[t] = rest.Red[t]
+	}
+	w.mutex.Unlock()
+	return w.retryLookups(ctx, transfers)
+}
+
+// retryLookups spends at most a fifth of the time on it, however large the stack and however busy the other store.
+func (w *worker) retryLookups(ctx context.Context, transfers []*plan.Transfer) error {
+	const negligible = 200 * time.Millisecond
+	w.mutex.Lock()
+	changed := slices.DeleteFunc(slices.Collect(maps.Keys(w.lookupsChanged)), func(t *plan.Transfer) bool {
+		return !slices.Contains(transfers, t)
+	})
+	w.mutex.Unlock()
+	start := time.Now()
+	if len(changed) > 0 && start.Before(w.nextRetry) {
+		w.wakeAt(w.nextRetry)
+		return nil
+	}
+	for _, t := range changed {
+		w.mutex.Lock()
+		delete(w.lookupsChanged, t)
+		w.mutex.Unlock()
+		if err := w.runner.RetryLookups(ctx, t); err != nil {
+			w.resumed[t] = false // resuming tries them too
+			return err
+		}
+	}
+	if took := time.Since(start); took > negligible {
+		w.nextRetry = time.Now().Add(4 * took)
+	}
+	return nil
+}
+
+func (w *worker) noteOutcome(ctx context.Context, transfers []*plan.Transfer, err error) {
+	if ctx.Err() != nil {
+		return
+	}
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	for _, t := range transfers {
+		f := w.failures[t]
+		if err == nil {
+			if delete(w.failures, t); f != nil {
+				slog.Info("a transfer is running again", "transfer", t.Name)
+			}
+			continue
+		}
+		if f == nil {
+			f = &failure{backoff: backoff.NewExponentialBackOff()}
+			f.backoff.InitialInterval, f.backoff.MaxInterval = 100*time.Millisecond, 15*time.Second
+		}
+		if f.err == nil || f.err.Error() != err.Error() {
+			slog.Error("a transfer failed, and will be tried again", "transfer", t.Name, "error", err)
+		}
+		f.err, f.retryAt, w.failures[t] = err, time.Now().Add(f.backoff.NextBackOff()), f
+	}
+}
+
+// stall is nil for a transfer that is moving.
+func (w *worker) stall(t *plan.Transfer) *Stall {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	if request := w.red[t]; request != "" {
+		return redStall(t, request, "request "+request+" has records that failed")
+	}
+	f := w.failures[t]
+	if f == nil {
+		return nil
+	}
+	remedy := "it is tried again by itself, and nothing is lost meanwhile"
+	if _, rejected := errors.AsType[*warehouse.SQLError](f.err); rejected {
+		remedy = "mend its SQL and restart; nothing is lost meanwhile"
+	}
+	return &Stall{t.Name, "failing", f.err.Error(), remedy}
+}
+
+func redStall(t *plan.Transfer, request, cause string) *Stall {
+	return &Stall{t.Name, "red", cause,
+		fmt.Sprintf("see freshet errors list %s, edit or discard the records, then: freshet request release %s", t.Name, request)}
+}

@@ -1,0 +1,97 @@
+package plan
+
+import (
+	"slices"
+
+	"freshet/internal/project"
+	"freshet/internal/store"
+)
+
+// identify gives transfers the ids under which their positions are kept, and everything its version.
+func (b *binder) identify() {
+	taken := map[int]bool{}
+	match := func(t *Transfer, matches func(stored[transferDefinition]) bool) {
+		earlier := first(b.catalog.transfers, func(s stored[transferDefinition]) bool {
+			return t.ID == 0 && !taken[s.id] && s.definition.From == t.From.Name && s.definition.To == t.To.Name && matches(s)
+		})
+		if earlier != nil {
+			t.ID, taken[earlier.id] = earlier.id, true
+		}
+	}
+	for _, t := range b.Transfers {
+		match(t, func(s stored[transferDefinition]) bool { return s.name == t.Name })
+	}
+	last := len(b.catalog.transfers)
+	for _, t := range b.Transfers {
+		// A transfer that was only renamed keeps its position. Starting again would add every sum a second time.
+		match(t, func(s stored[transferDefinition]) bool { return s.definition.Effect.Filter == t.Spec.Filter.Value })
+		if t.ID == 0 {
+			last++
+			t.ID = last
+		}
+		b.versionTransfer(t)
+	}
+	for _, s := range b.Stores {
+		s.Recounted = b.recounted(s)
+		b.storeVersions[s] = nextVersion(b.catalog.store(s.Name), s.Name, *s)
+		b.planRebuild(s)
+	}
+}
+
+func (b *binder) versionTransfer(t *Transfer) {
+	if !slices.Contains(t.To.Writers, t.ID) {
+		if t.To.Writers = append(t.To.Writers, t.ID); len(t.To.Writers) > store.MaxWriters {
+			b.mistakes.Add(t.Spec.At, "transfer %q: store %q has had its %d transfers; load further ones into another store, "+
+				"and join the two in a union view", t.Name, t.To.Name, store.MaxWriters)
+		}
+	}
+	earlier := b.catalog.transfer(t.ID)
+	if t.From.Store != nil {
+		// A store has no schema versions of its own, so the transfer counts the forms in which it has seen it.
+		if earlier != nil {
+			t.From.Schema.Version = earlier.definition.Input.Version
+		}
+		if earlier == nil || encode(t.From.Schema) != encode(earlier.definition.Input) {
+			t.From.Schema.Version++
+		}
+		t.From.Layout = b.layout(nil, t.From.Schema)
+	}
+	t.Version = nextVersion(earlier, t.Name, t.definition(b.Project.Timezone.String()))
+}
+
+// planRebuild notes a store whose sums were made under other rules than those that will subtract from them.
+func (b *binder) planRebuild(s *store.Store) {
+	earlier := b.catalog.store(s.Name)
+	if earlier == nil {
+		return
+	}
+	into := b.Into(s)
+	changed := slices.IndexFunc(into, func(t *Transfer) bool {
+		was := b.catalog.transfer(t.ID)
+		return t.From.Store != nil && t.Subtracts() && (!slices.Equal(s.Recounted, earlier.definition.Recounted) ||
+			was != nil && encode(was.definition.Effect) != encode(t.definition(b.Project.Timezone.String()).Effect))
+	})
+	// What a transfer that is gone added to an aggregate would stay there, and never be taken back.
+	abandoned := s.IsAggregate() && len(into) > 0 && slices.ContainsFunc(s.Writers, func(id int) bool {
+		was := b.catalog.transfer(id)
+		return was != nil && b.catalog.store(was.definition.From) != nil &&
+			!slices.ContainsFunc(into, func(t *Transfer) bool { return t.ID == id })
+	})
+	if changed < 0 && !abandoned {
+		return
+	}
+	for _, id := range s.Writers {
+		if was := b.catalog.transfer(id); was != nil && b.catalog.store(was.definition.From) == nil {
+			b.refuseRebuild(s, into[max(changed, 0)].Spec, was.name)
+			return
+		}
+	}
+	s.Writers = mapped(into, func(t *Transfer) int { return t.ID })
+	b.storeVersions[s] = nextVersion(earlier, s.Name, *s)
+	b.rebuilds = append(b.rebuilds, s)
+}
+
+func (b *binder) refuseRebuild(s *store.Store, changed *project.Transfer, fromSource string) {
+	b.mistakes.Add(changed.At, "transfer %q: under its new rules store %q has to be computed again, which would lose what "+
+		"transfer %q loaded into it; give the store a new name, and it is loaded afresh", changed.Name, s.Name, fromSource)
+}

@@ -1,0 +1,160 @@
+package plan
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"freshet/internal/control"
+	"freshet/internal/errorstack"
+	"freshet/internal/sqltext"
+	"freshet/internal/staging"
+	"freshet/internal/store"
+	"freshet/internal/warehouse"
+)
+
+// Positions is the part of installing that belongs to whoever keeps the transfers' positions.
+type Positions interface {
+	// Start puts a transfer at the beginning of its input, with nothing on its error stack.
+	Start(ctx context.Context, tx warehouse.Tx, transfer int) error
+}
+
+// Install makes staging and the warehouse fit the plan. Each changes in one transaction, and only if it has to.
+func (p *Plan) Install(ctx context.Context, log *staging.Staging, engine warehouse.Engine, positions Positions) error {
+	newSchemas := where(p.Sources, func(s *Source) bool { return s.Schema.Version > len(p.catalog.schemas[s.Name]) })
+	if len(newSchemas) > 0 {
+		if err := log.Declare(ctx, mapped(newSchemas, func(s *Source) staging.Source { return s.Source })); err != nil {
+			return err
+		}
+	}
+	stores := where(p.Stores, func(s *store.Store) bool { return isNews(p.catalog.store(s.Name), p.storeVersions[s]) })
+	transfers := where(p.Transfers, func(t *Transfer) bool { return isNews(p.catalog.transfer(t.ID), t.Version) })
+	views := p.viewDefinitions()
+	if len(stores)+len(transfers) == 0 && slices.Equal(views, p.catalog.views) {
+		return nil
+	}
+	// Emptying comes first, on its own: DuckDB cannot change a table's rows and its form in one transaction. It can be
+	// repeated, and is, until the new definitions are stored.
+	for _, s := range p.rebuilds {
+		if err := engine.Define(ctx, func(tx warehouse.Tx) error { return p.empty(ctx, tx, s, positions) }); err != nil {
+			return fmt.Errorf("store %q: %w", s.Name, err)
+		}
+	}
+	return engine.Define(ctx, func(tx warehouse.Tx) error {
+		if err := p.dropViews(ctx, tx); err != nil {
+			return err
+		}
+		for _, s := range stores {
+			if err := p.installStore(ctx, tx, s); err != nil {
+				return fmt.Errorf("store %q: %w", s.Name, err)
+			}
+		}
+		for _, t := range transfers {
+			if err := p.installTransfer(ctx, tx, t, positions); err != nil {
+				return fmt.Errorf("transfer %q: %w", t.Name, err)
+			}
+		}
+		return createViews(ctx, tx, views)
+	})
+}
+
+func isNews[T any](earlier *stored[T], version int) bool {
+	return earlier == nil || earlier.version != version
+}
+
+// Rebuilds lists the stores that Install empties, so that their transfers compute them again under changed rules.
+func (p *Plan) Rebuilds() []*store.Store { return p.rebuilds }
+
+func (p *Plan) empty(ctx context.Context, tx warehouse.Tx, s *store.Store, positions Positions) error {
+	was := p.catalog.store(s.Name).definition
+	was.ID, was.Name = s.ID, s.Name
+	for _, id := range was.Writers {
+		stack := errorstack.Stack{Transfer: id, Schema: p.catalog.transfer(id).definition.Input}
+		if _, err := stack.Remove(ctx, tx, "true"); err != nil {
+			return err
+		}
+		if err := positions.Start(ctx, tx, id); err != nil {
+			return err
+		}
+	}
+	return was.Clear(ctx, tx, store.Origin{Request: "rebuild", Input: store.FromRebuild, ArrivedAt: control.Now()})
+}
+
+func (p *Plan) installStore(ctx context.Context, tx warehouse.Tx, s *store.Store) error {
+	var was *store.Store
+	if earlier := p.catalog.store(s.Name); earlier != nil {
+		was = &earlier.definition
+	}
+	if err := s.Define(ctx, tx, was); err != nil {
+		return err
+	}
+	return saveDefinition(ctx, tx, "store", s.ID, p.storeVersions[s], s.Name, encode(s))
+}
+
+func (p *Plan) installTransfer(ctx context.Context, tx warehouse.Tx, t *Transfer, positions Positions) error {
+	earlier := p.catalog.transfer(t.ID)
+	if earlier == nil {
+		if err := positions.Start(ctx, tx, t.ID); err != nil {
+			return err
+		}
+	}
+	if earlier == nil || earlier.definition.Input.Version != t.From.Schema.Version {
+		if err := t.Stack().Create(ctx, tx); err != nil {
+			return err
+		}
+	}
+	if earlier != nil && earlier.definition.Input.Version != t.From.Schema.Version {
+		was := errorstack.Stack{Transfer: t.ID, Schema: earlier.definition.Input}
+		if err := t.Stack().Reconvert(ctx, tx, was, t.From.Layout, "true", nil); err != nil {
+			return err
+		}
+		if err := was.Drop(ctx, tx); err != nil {
+			return err
+		}
+	}
+	return saveDefinition(ctx, tx, "transfer", t.ID, t.Version, t.Name, encode(t.definition(p.Project.Timezone.String())))
+}
+
+func saveDefinition(ctx context.Context, tx warehouse.Tx, kind string, id, version int, name, definition string) error {
+	_, err := tx.Exec(ctx, "insert into freshet.definitions values ($1, $2, $3, $4, $5, $6)",
+		kind, id, version, name, definition, control.Now().UnixMicro())
+	return err
+}
+
+func (p *Plan) viewDefinitions() []viewDefinition {
+	views := []viewDefinition{}
+	for _, s := range p.Stores {
+		for _, view := range s.Views() {
+			name := sqltext.Name(s.Name)
+			if view.Schema != "" {
+				name = view.Schema + "." + name
+			}
+			views = append(views, viewDefinition{name, view.Query})
+		}
+	}
+	for _, view := range p.Views {
+		views = append(views, viewDefinition{sqltext.Name(view.Name), view.Query})
+	}
+	return views
+}
+
+func (p *Plan) dropViews(ctx context.Context, tx warehouse.Tx) error {
+	script := ""
+	for _, view := range slices.Backward(p.catalog.views) {
+		script += "drop view if exists " + view.name + ";\n"
+	}
+	_, err := tx.Exec(ctx, script+"delete from freshet.views")
+	return err
+}
+
+func createViews(ctx context.Context, tx warehouse.Tx, views []viewDefinition) error {
+	for i, view := range views {
+		if _, err := tx.Exec(ctx, "create view "+view.name+" as "+view.query); err != nil {
+			return fmt.Errorf("view %s: %w", view.name, err)
+		}
+		if _, err := tx.Exec(ctx, "insert into freshet.views values ($1, $2, $3)", i, view.name, view.query); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,131 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+
+	"freshet/internal/project"
+	"freshet/internal/record"
+	"freshet/internal/store"
+)
+
+// refuseWrongNumbers finds the models that would run, and give wrong results.
+func (b *binder) refuseWrongNumbers() {
+	for _, t := range b.Transfers {
+		complain := func(at project.Place, format string, args ...any) {
+			b.mistakes.Add(at, "transfer %q: %s", t.Name, fmt.Sprintf(format, args...))
+		}
+		refuseWrongSums(t, complain)
+		refuseVaryingSubtraction(t, complain)
+		refuseLostValues(t, complain)
+		b.refuseClashes(t, complain)
+	}
+}
+
+type complaint func(at project.Place, format string, args ...any)
+
+// hasOldImages reports whether the input is known to take back what it said before.
+func (i Input) hasOldImages() bool {
+	return i.Store != nil || i.Source.Spec.ModeField != "" || i.Source.Spec.Negated != nil
+}
+
+func refuseWrongSums(t *Transfer, complain complaint) {
+	for _, rule := range t.Rules {
+		switch {
+		case rule.Aggregation != project.Sum:
+		case t.From.Store != nil && t.To.Kind == project.Standard && !t.Keyed:
+			complain(rule.Written.At, "rule %q sums store %q by a coarser key, where deleting one row would delete the whole "+
+				"sum; make %q kind: aggregate", rule.Field.Name, t.From.Name, t.To.Name)
+		case t.From.Store != nil:
+		case t.From.Source.Spec.ModeField != "" && t.From.Source.Spec.Negated == nil:
+			complain(rule.Written.At, "rule %q sums source %q, which has SAP's mode letters but does not say which fields "+
+				"its before images negate; list them under negated:, or write negated: []", rule.Field.Name, t.From.Name)
+		case len(t.From.Schema.Key) > 0 && !t.From.hasOldImages() && (len(rule.Operands) > 0 || t.To.IsAggregate()):
+			// A constant summed into a standard store counts the changes of a row, which is right as it is.
+			complain(rule.Written.At, "rule %q sums source %q, whose records are whole states of keyed rows, so every update "+
+				"would count again; load them into a standard store and sum from there "+
+				"(if the sender does send before images, say so with negated: [])", rule.Field.Name, t.From.Name)
+		}
+	}
+}
+
+// refuseVaryingSubtraction makes sure that an old image gives the value that was once added for it.
+func refuseVaryingSubtraction(t *Transfer, complain complaint) {
+	if !t.Subtracts() || !t.From.hasOldImages() {
+		return
+	}
+	const why = "%s uses %s, which can change, so what is subtracted later would not be what was added; " +
+		"compute it one step earlier, into a standard store"
+	if t.Filter != nil && t.Filter.Varies != "" {
+		complain(t.Filter.Written.At, why, "filter", t.Filter.Varies)
+	}
+	for _, rule := range t.Rules {
+		if rule.Varies != "" && (rule.Aggregation == project.Sum || t.To.IsAggregate() || t.To.Key.Has(rule.Field)) {
+			complain(rule.Written.At, why, fmt.Sprintf("rule %q", rule.Field.Name), rule.Varies)
+		}
+	}
+}
+
+// refuseLostValues finds settings under which a value would be dropped that should have been kept.
+func refuseLostValues(t *Transfer, complain complaint) {
+	at, versioned := t.Spec.At, t.To.Version != nil && t.Rule(*t.To.Version) != nil
+	if t.From.Partial() && len(t.To.Valid) > 0 {
+		complain(at, "each interval of store %q is written whole, so source %q cannot be partial", t.To.Name, t.From.Name)
+	}
+	if versioned && slices.ContainsFunc(t.Needs, func(f record.Field) bool { return !t.Rule(*t.To.Version).Fields().Has(f) }) {
+		complain(at, "a field that a partial record leaves out could be filled from a record that the store's version "+
+			"then turns down; load source %q as it is into a store with version, and go on from there", t.From.Name)
+	}
+	if !t.Spec.Errors.Supersede {
+		return
+	}
+	byKey := len(t.Group) == len(t.To.Key) && !slices.ContainsFunc(t.To.Key, func(f record.Field) bool {
+		return !slices.ContainsFunc(t.Group, func(g Rule) bool {
+			return g.SQL == t.Rule(f).SQL || t.Keyed && t.Rule(f).Fallback != nil && g.Field == *t.Rule(f).Fallback
+		})
+	})
+	switch {
+	case slices.ContainsFunc(t.Rules, func(r Rule) bool { return r.Aggregation != project.Overwrite }):
+		complain(at, "supersede would drop records that a sum, min or max still needs; it is for transfers that only overwrite")
+	case t.To.Kind != project.Standard || len(t.To.Valid) > 0 || versioned:
+		complain(at, "supersede needs a standard store without version or valid, where a later record replaces an earlier one")
+	case !byKey:
+		complain(at, "supersede needs each semantic group to be one row of store %q; leave out group_by, "+
+			"and take the key from the record itself", t.To.Name)
+	}
+}
+
+// refuseClashes finds transfers into one store that do not go together.
+func (b *binder) refuseClashes(t *Transfer, complain complaint) {
+	if errors := t.Spec.Errors; t.Shares() && (errors.Mode != project.Load || errors.Max != project.NoLimit) {
+		complain(t.Spec.At, "rows of store %q pass between this transfer and %q as their filters match, so neither can "+
+			"stop without the other; leave out errors.mode and errors.max", t.To.Name, t.Siblings[0].Name)
+	}
+	for _, other := range b.Into(t.To) {
+		for _, theirs := range other.Rules {
+			switch ours := t.Rule(theirs.Field); {
+			case ours == nil && len(t.To.Valid) > 0:
+				complain(t.Spec.At, "each interval of store %q is written whole, so this would empty %q, which transfer %q writes; "+
+					"give it a value here too", t.To.Name, theirs.Field.Name, other.Name)
+			case ours != nil && ours.Aggregation != theirs.Aggregation && (t.To.IsAggregate() || slices.Contains(t.Siblings, other)):
+				complain(ours.Written.At, "%q has %s here and %s in transfer %q; give it the same in both, or use two fields",
+					ours.Field.Name, ours.Aggregation, theirs.Aggregation, other.Name)
+			}
+		}
+		if t.From.Store == nil && other.From.Store != nil && len(b.recounted(t.To)) > 0 {
+			complain(t.Spec.At, "aggregate %q keeps its extremes and doubles right by following store %q, and cannot also "+
+				"take records from a source; load source %q into a store first", t.To.Name, other.From.Name, t.From.Name)
+		}
+	}
+}
+
+// recounted gives the value for Store.Recounted.
+func (p *Plan) recounted(target *store.Store) record.Fields {
+	return where(target.Fields, func(field record.Field) bool {
+		return target.IsAggregate() && slices.ContainsFunc(p.Into(target), func(t *Transfer) bool {
+			rule := t.Rule(field)
+			return t.From.Store != nil && rule != nil && !target.Key.Has(field) &&
+				(rule.Aggregation != project.Sum || field.Type.Kind == record.Double)
+		})
+	})
+}

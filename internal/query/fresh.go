@@ -1,0 +1,73 @@
+package query
+
+import (
+	"context"
+	"time"
+
+	"freshet/internal/control"
+	"freshet/internal/store"
+	"freshet/internal/transfer"
+)
+
+// Freshness finds the moment up to which all that the sources had is in a store, as one read sees it.
+type Freshness struct {
+	service   *Service
+	from      control.Reader
+	now       time.Time
+	positions map[int]transfer.Position
+	known     map[*store.Store]time.Time
+}
+
+// Freshness is for a read that began after now, and found these positions.
+func (s *Service) Freshness(from control.Reader, now time.Time, positions map[int]transfer.Position) Freshness {
+	return Freshness{s, from, now, positions, map[*store.Store]time.Time{}}
+}
+
+// Of gives the earliest such moment among some stores.
+func (f Freshness) Of(ctx context.Context, stores ...*store.Store) (time.Time, error) {
+	fresh := f.now
+	for _, one := range stores {
+		if _, ok := f.known[one]; !ok {
+			own, err := f.compute(ctx, one)
+			if err != nil {
+				return time.Time{}, err
+			}
+			f.known[one] = own
+		}
+		fresh = earliest(fresh, f.known[one])
+	}
+	return fresh, nil
+}
+
+func (f Freshness) compute(ctx context.Context, target *store.Store) (time.Time, error) {
+	fresh, into := f.now, f.service.plan.Into(target)
+	if len(into) == 0 {
+		state, err := target.State(ctx, f.from)
+		return state.ActivatedAt, err
+	}
+	for _, t := range into {
+		oldest, err := f.service.transfers.Oldest(ctx, f.from, t, f.positions[t.ID])
+		if err != nil {
+			return time.Time{}, err
+		}
+		if !oldest.IsZero() {
+			fresh = earliest(fresh, oldest.Add(-time.Microsecond))
+		}
+		if t.From.Store != nil {
+			upstream, err := f.Of(ctx, t.From.Store)
+			if err != nil {
+				return time.Time{}, err
+			}
+			fresh = earliest(fresh, upstream)
+		}
+	}
+	return fresh, nil
+}
+
+// earliest passes over the zero time, which a store has that nothing has ever loaded.
+func earliest(a, b time.Time) time.Time {
+	if b.IsZero() || a.Before(b) {
+		return a
+	}
+	return b
+}

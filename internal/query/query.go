@@ -1,0 +1,163 @@
+// Package query runs users' SQL: inside the sandbox, within the limits, and with the time up to which it is fresh.
+package query
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"freshet/internal/control"
+	"freshet/internal/plan"
+	"freshet/internal/problem"
+	"freshet/internal/record"
+	"freshet/internal/sqltext"
+	"freshet/internal/store"
+	"freshet/internal/transfer"
+	"freshet/internal/warehouse"
+)
+
+// Service answers queries on the stores and views of a plan.
+type Service struct {
+	plan      *plan.Plan
+	engine    warehouse.Engine
+	transfers *transfer.Runner
+}
+
+// New makes the service for a runner's plan.
+func New(transfers *transfer.Runner) *Service {
+	return &Service{plan: transfers.Plan, engine: transfers.Engine, transfers: transfers}
+}
+
+// Column is a column of a result. TypeName is that of Type, or the engine's for values that are given as text.
+type Column struct {
+	record.Column
+	TypeName string
+}
+
+// Sink takes a result. Its methods run inside the read, so they have to be quick, and must not wait for a client.
+type Sink interface {
+	Start(columns []Column)
+	Row(values []record.Value) error
+}
+
+// Run runs a query, on the rows as they were at asOf unless that is the zero time, and says how fresh they are.
+func (s *Service) Run(ctx context.Context, sql string, asOf time.Time, to Sink) (time.Time, error) {
+	limits := s.plan.Project.Limits
+	limited, cancel := context.WithTimeout(ctx, limits.QueryTime)
+	defer cancel()
+	fresh, err := s.run(limited, sqltext.Trim(sql), asOf, to)
+	if err != nil && ctx.Err() == nil && limited.Err() != nil {
+		return fresh, problem.New(problem.Timeout, "the query took longer than %s; narrow it, or raise limits.query_time", limits.QueryTime)
+	}
+	if rejected, ok := errors.AsType[*warehouse.SQLError](s.engine.Blame(err)); ok {
+		return fresh, problem.New(problem.Invalid, "%w", rejected)
+	}
+	return fresh, s.engine.Blame(err)
+}
+
+func (s *Service) run(ctx context.Context, sql string, asOf time.Time, to Sink) (fresh time.Time, err error) {
+	if sql == "" {
+		return fresh, problem.New(problem.Invalid, "the query is empty")
+	}
+	relations, err := s.plan.Vet(ctx, s.engine, sql)
+	if err != nil {
+		return fresh, err
+	}
+	described, err := s.engine.Describe(ctx, sql)
+	if err != nil {
+		return fresh, err
+	}
+	var earlier []string
+	if !asOf.IsZero() {
+		if earlier, err = s.asOf(ctx, sql, relations, asOf); err != nil {
+			return fresh, err
+		}
+	}
+	mostRows := s.plan.Project.Limits.QueryRows
+	columns, types, texts := s.asText(described, sql)
+	statement := sqltext.With(earlier, fmt.Sprint(texts, " limit ", mostRows+1))
+	var stores []*store.Store
+	for _, relation := range relations {
+		stores = append(stores, s.plan.StoresBehind(relation)...)
+	}
+	now := control.Now()
+	err = s.engine.Read(ctx, func(from control.Reader) error {
+		positions, err := transfer.Positions(ctx, from)
+		if err != nil {
+			return err
+		}
+		if fresh, err = s.Freshness(from, now, positions).Of(ctx, stores...); err != nil {
+			return err
+		}
+		to.Start(columns)
+		var rows int64
+		return warehouse.ScanValues(ctx, control.Select(from, statement), types, func(values []record.Value) error {
+			if rows++; rows > mostRows {
+				return problem.New(problem.TooLarge, "the result has more than %d rows; add a LIMIT, or raise limits.query_rows", mostRows)
+			}
+			return to.Row(values)
+		})
+	})
+	if !asOf.IsZero() && asOf.Before(fresh) {
+		fresh = asOf
+	}
+	return fresh, err
+}
+
+// asText wraps a query so that it gives every value as text.
+func (s *Service) asText(described []warehouse.Column, sql string) (columns []Column, types []record.Type, wrapped string) {
+	var aliases, texts []string
+	for i, column := range described {
+		alias := fmt.Sprint("c", i)
+		value, t, name := alias, column.Type, column.Type.String()
+		switch {
+		case column.Nested:
+			value, t, name = "to_json("+alias+")", record.Type{Kind: record.JSON}, "json"
+		case t.Kind == 0:
+			t, name = record.Type{Kind: record.Text}, column.Native
+		case column.Native == "numeric":
+			name = "decimal" // PostgreSQL does not say how many digits a computed one has
+		case column.Native == "hugeint":
+			t, name = record.Type{Kind: record.BigInt}, "bigint" // DuckDB's sums of integers, which are numbers like them
+		}
+		columns, types = append(columns, Column{record.Column{Name: column.Name, Type: t}, name}), append(types, t)
+		aliases, texts = append(aliases, alias), append(texts, s.engine.Dialect().Text(value, t))
+	}
+	const wrapper = "select %s from %s result(%s)"
+	return columns, types, fmt.Sprintf(wrapper, strings.Join(texts, ", "), warehouse.Subquery(sql), strings.Join(aliases, ", "))
+}
+
+// asOf gives named queries that stand in for the stores and views which a query reads, as they were at a time.
+func (s *Service) asOf(ctx context.Context, sql string, relations []warehouse.Relation, at time.Time) ([]string, error) {
+	var named []string
+	var add func(warehouse.Relation)
+	add = func(relation warehouse.Relation) {
+		var definition string
+		if found, view := s.plan.Resolve(relation); found != nil {
+			definition = sqltext.Name(found.Name) + " as (" + found.AsOf(at) + ")"
+		} else {
+			for _, use := range view.Uses {
+				add(use)
+			}
+			definition = sqltext.Name(view.Name) + " as " + sqltext.Enclose(view.Query)
+		}
+		if !slices.Contains(named, definition) {
+			named = append(named, definition)
+		}
+	}
+	for _, relation := range relations {
+		add(relation)
+	}
+	// A name with a schema would get past the stand-ins, and silently show today's rows.
+	missed, err := s.engine.Inspect(ctx, sqltext.With(named, "select 1 from "+warehouse.Subquery(sql)+" q"))
+	for _, relation := range missed {
+		if relation.Schema != "freshet" {
+			return nil, problem.New(problem.Invalid, "as-of applies to stores and views that are named without a schema, and "+
+				"%q is not; for the change log put a condition on _at, and for history on _from and _to", relation.Name)
+		}
+	}
+	return named, err
+}

@@ -1,0 +1,91 @@
+// Package push stages the records that senders deliver on their own initiative.
+package push
+
+import (
+	"context"
+	"sync"
+
+	"freshet/internal/format"
+	"freshet/internal/staging"
+)
+
+// Receipt is the answer to a push.
+type Receipt struct {
+	Request          string
+	Records, Invalid int64
+	Duplicate        bool // an earlier push with the same key and body was staged, and this one was not
+}
+
+// Receiver takes the pushes to one source. Those that arrive while a commit is under way share the next one.
+type Receiver struct {
+	staging *staging.Staging
+	source  staging.Source
+	layout  *format.Layout
+	secret  []byte
+
+	mutex      sync.Mutex
+	queue      []*push
+	committing bool
+}
+
+// push is a decoded body on its way into staging.
+type push struct {
+	format.Decoded
+	key    string
+	digest []byte
+
+	receipt Receipt
+	err     error
+	done    chan struct{}
+}
+
+// NewReceiver makes a source's receiver. The secret keys the digests of bodies, which may hold masked values.
+func NewReceiver(log *staging.Staging, source staging.Source, layout *format.Layout, secret []byte) *Receiver {
+	return &Receiver{staging: log, source: source, layout: layout, secret: secret}
+}
+
+// Push stages a JSON body, and returns once it is on disk. With a key, a repeated push has no second effect.
+//
+// It takes no context. Its commit is shared with other pushes, and a caller must not be told that a push failed while
+// it can still succeed.
+func (r *Receiver) Push(body []byte, key string) (Receipt, error) {
+	decoded, err := r.layout.DecodeJSON(body)
+	if err != nil || (decoded.Records == 0 && key == "") {
+		return Receipt{}, err
+	}
+	p := &push{Decoded: decoded, key: key, done: make(chan struct{})}
+	if key != "" {
+		p.digest = r.digest(body)
+	}
+	r.mutex.Lock()
+	r.queue = append(r.queue, p)
+	if !r.committing {
+		r.committing = true
+		go r.commitWhileQueued()
+	}
+	r.mutex.Unlock()
+	<-p.done
+	return p.receipt, p.err
+}
+
+func (r *Receiver) commitWhileQueued() {
+	for {
+		r.mutex.Lock()
+		group := r.queue
+		r.queue, r.committing = nil, len(group) > 0
+		r.mutex.Unlock()
+		if len(group) == 0 {
+			return
+		}
+		ctx := context.Background()
+		err := r.staging.Write(ctx, r.source.Stream, func(w *staging.Writer) error {
+			return (&commit{Receiver: r, writer: w}).stage(ctx, group)
+		})
+		for _, p := range group {
+			if err != nil {
+				p.receipt, p.err = Receipt{}, err
+			}
+			close(p.done)
+		}
+	}
+}

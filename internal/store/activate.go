@@ -1,0 +1,229 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+
+	"freshet/internal/control"
+	"freshet/internal/project"
+	"freshet/internal/record"
+	"freshet/internal/warehouse"
+)
+
+// Records is what one activation takes in.
+type Records struct {
+	// Relation has a row for each thing to do, with these columns:
+	//
+	//	_order    from 1 up, unique, in the order of arrival
+	//	_record   the source record, or NULL if the row is not counted as one
+	//	_member   which of the origins it comes from
+	//	_writer   that transfer's bit
+	//	_mode
+	//	_origin   the row upstream, if the store has Recounted fields
+	//	f…        the row key and the Writes
+	//	has…      for each optional Write, whether this row writes it
+	Relation string
+	Origins  []Origin
+	Writes   []Write
+	// Removes and Befores say whether there are any such records. The SQL leaves out what is not needed.
+	Removes, Befores bool
+}
+
+// Write is a field outside the row key that records write.
+type Write struct {
+	record.Field
+	Aggregation project.Aggregation
+	Optional    bool
+}
+
+// activation is one run of Activate.
+type activation struct {
+	table
+	Records
+	Number  int64 // of the first origin
+	Deletes bool  // the net changes include one
+	tx      warehouse.Tx
+	counts  []Counts
+}
+
+// Activate folds records into one net change per key, writes those, and journals it. It gives the counts by origin,
+// and never commits. If a sum would not fit its field, it returns Overflows and has written nothing.
+func (s *Store) Activate(ctx context.Context, tx warehouse.Tx, records Records) ([]Counts, error) {
+	state, err := s.State(ctx, tx)
+	if err != nil {
+		return nil, err
+	}
+	a := &activation{
+		table: table{s, tx.Dialect()}, Records: records, Number: state.LastActivation + 1,
+		tx: tx, counts: make([]Counts, len(records.Origins)),
+	}
+	switch {
+	case records.Relation == "": // the journal still shows that the input was taken
+	case s.Kind == project.Append:
+		err = a.appendAll(ctx)
+	default:
+		if err = a.fold(ctx); err == nil {
+			err = a.write(ctx)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return a.counts, s.journal(ctx, tx, state, records.Origins, a.counts)
+}
+
+// fold computes the work table net: the row that each key ends up with.
+func (a *activation) fold(ctx context.Context) error {
+	if len(a.Valid) > 0 {
+		if err := a.cutIntervals(ctx); err != nil {
+			return err
+		}
+	}
+	if _, err := a.compute(ctx, "stored", "stored"); err != nil {
+		return err
+	}
+	if err := a.dropStale(ctx); err != nil {
+		return err
+	}
+	if err := a.findOverflows(ctx); err != nil {
+		return err
+	}
+	if !a.IsAggregate() {
+		_, err := a.compute(ctx, "net", "net")
+		return err
+	}
+	if len(a.Recounted) > 0 {
+		if _, err := a.exec(ctx, "keep contributions"); err != nil {
+			return err
+		}
+	}
+	_, err := a.compute(ctx, "net", "net of aggregate")
+	return err
+}
+
+// write closes and opens the versions that net calls for.
+func (a *activation) write(ctx context.Context) error {
+	total, same, rebooked, err := a.count(ctx)
+	if err != nil {
+		return err
+	}
+	if same > 0 && a.Hashed() {
+		collisions, err := a.exec(ctx, "confirm same")
+		if err == nil && collisions > 0 {
+			total, _, rebooked, err = a.count(ctx)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	a.Deletes = total.Deleted > 0
+	for _, step := range []struct {
+		statement string
+		rows      int64
+	}{
+		{"rebook", rebooked},
+		{"close versions", total.Updated + total.Deleted},
+		{"open versions", total.Updated + total.Inserted},
+	} {
+		if step.rows == 0 {
+			continue
+		}
+		changed, err := a.exec(ctx, step.statement)
+		if err == nil && changed != step.rows {
+			err = fmt.Errorf("store %q: %s changed %d rows in place of %d", a.Name, step.statement, changed, step.rows)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *activation) count(ctx context.Context) (total Counts, same, rebooked int64, err error) {
+	err = a.query("count").Each(ctx, func(rows *sql.Rows) error {
+		var member int
+		var inserted, updated, deleted, memberSame, memberRebooked int64
+		if err := rows.Scan(&member, &inserted, &updated, &deleted, &memberSame, &memberRebooked); err != nil {
+			return err
+		}
+		a.counts[member] = Counts{inserted, updated, deleted, a.counts[member].Stale}
+		total = Counts{total.Inserted + inserted, total.Updated + updated, total.Deleted + deleted, 0}
+		same, rebooked = same+memberSame, rebooked+memberRebooked
+		return nil
+	})
+	return total, same, rebooked, err
+}
+
+func (a *activation) appendAll(ctx context.Context) error {
+	if _, err := a.exec(ctx, "append"); err != nil {
+		return err
+	}
+	return a.countByMember(ctx, "count appended", func(c *Counts) *int64 { return &c.Inserted })
+}
+
+func (a *activation) countByMember(ctx context.Context, statement string, into func(*Counts) *int64) error {
+	return a.query(statement).Each(ctx, func(rows *sql.Rows) error {
+		var member int
+		var count int64
+		err := rows.Scan(&member, &count)
+		*into(&a.counts[member]) = count
+		return err
+	})
+}
+
+// cutIntervals replaces the records by plain ones, which delete their keys' intervals and write the ones that result.
+func (a *activation) cutIntervals(ctx context.Context) error {
+	if _, err := a.compute(ctx, "intervals", "intervals"); err != nil {
+		return err
+	}
+	a.Relation, a.Removes, a.Befores, a.Writes = "intervals", true, false, nil
+	for _, field := range a.Values() {
+		a.Writes = append(a.Writes, Write{Field: field, Aggregation: project.Overwrite})
+	}
+	return nil
+}
+
+// dropStale leaves out the records that are older than their row.
+func (a *activation) dropStale(ctx context.Context) error {
+	if a.Version == nil || a.Write(*a.Version) == nil {
+		return nil
+	}
+	all := a.Relation
+	// A delete lets older records through again, unless it turns out to be stale itself. That takes another round.
+	for round := 0; ; round++ {
+		stale, err := a.compute(ctx, "stale", "stale")
+		if err != nil {
+			return err
+		}
+		if stale > 0 {
+			fresh := fmt.Sprint("fresh", round%2)
+			if _, err := a.compute(ctx, fresh, "without stale"); err != nil {
+				return err
+			}
+			a.Relation = fresh
+		}
+		if stale == 0 || !a.Removes {
+			break
+		}
+	}
+	if a.Relation == all {
+		return nil
+	}
+	if _, err := a.tx.Compute(ctx, "offered", "select _member, _record from "+all+" r"); err != nil {
+		return err
+	}
+	return a.countByMember(ctx, "count stale", func(c *Counts) *int64 { return &c.Stale })
+}
+
+func (a *activation) compute(ctx context.Context, table, statement string) (int64, error) {
+	return a.tx.Compute(ctx, table, statements.Render(statement, a))
+}
+
+func (a *activation) exec(ctx context.Context, statement string) (int64, error) {
+	return a.tx.Exec(ctx, statements.Render(statement, a))
+}
+
+func (a *activation) query(statement string) control.Statement {
+	return control.Select(a.tx, statements.Render(statement, a))
+}

@@ -1,0 +1,284 @@
+{{/* The statements of an activation, in the order in which they run. */}}
+
+{{define "writes"}}_mode in ('after', 'new', 'add'){{end}}
+{{define "removes"}}_mode in ('delete', 'reverse'){{end}}
+
+{{/* stored: the current rows of the records' keys. This is the one search through the store. */}}
+{{define "stored"}}
+select s.{{.RowID}} as _row, {{.Keys "s"}} {{.Columns "s" .Fetched}}
+    {{if .Hashed}}, s._hash{{end}} {{range .Bookkeeping}}, s.{{.}}{{end}}
+from {{.Table}} s
+{{if .IsAggregate}}
+join (select distinct {{.Keys ""}} from {{.Relation}} r) r on {{.SameKey "r" "s"}}
+where s._closed is null
+{{else}}
+where s._closed is null and ({{.Keys "s"}}) in (select {{.Keys "r"}} from {{.Relation}} r)
+{{end}}
+{{end}}
+
+{{/* stale: the records whose version is below the newest that their row has had since it was last deleted. */}}
+{{define "stale"}}
+with versions as (
+    select _order, _mode, {{.Keys ""}}, {{.Version.Column}} as _version from {{.Relation}} r
+    union all
+    select 0, 'after', {{.Keys ""}}, {{.Version.Column}} from stored
+), lives as (
+    select *, count(*) filter (where {{template "removes"}})
+        over (partition by {{.Keys ""}} order by _order rows between unbounded preceding and 1 preceding) as _life
+    from versions
+), compared as (
+    select _order, _version, max(_version) filter (where {{template "writes"}})
+        over (partition by {{.Keys ""}}, _life order by _order rows unbounded preceding) as _newest
+    from lives
+)
+select _order from compared where _version < _newest
+{{end}}
+
+{{define "without stale"}}
+select r.* from {{.Relation}} r left join stale on stale._order = r._order where stale._order is null
+{{end}}
+
+{{define "count stale"}}
+select _member, count(*)
+from (select _member, _record from offered except select _member, _record from {{.Relation}} r) lost
+where _record is not null
+group by _member
+{{end}}
+
+{{/*
+steps: each key's stored row, as step 0, and then its records. _sign says whether a step adds or takes away. In a
+standard store a delete starts a new _life, and a before image counts only while there is a row.
+*/}}
+{{define "steps"}}
+both_kinds as (
+    select _order, _record, _member, _mode, {{.Keys ""}}
+        {{range .Folded}}, {{.Column}}{{if .Optional}}, has{{.ID}}{{end}}{{end}}
+        {{if .IsAggregate}}
+            {{range .Bookkeeping}}, cast(null as bigint) as {{.}}{{end}}
+        {{else}}, _writer{{end}}
+    from {{.Relation}} r
+    union all
+    select 0, null, 0, 'after', {{.Keys ""}}
+        {{range .Folded}}, {{.Column}}{{if .Optional}}, true{{end}}{{end}}
+        {{range .Bookkeeping}}, {{.}}{{end}}
+    from stored
+), lives as (
+    select *,
+    {{if and .Removes .Sums (not .IsAggregate)}}
+        count(*) filter (where {{template "removes"}})
+            over (partition by {{.Keys ""}} order by _order rows unbounded preceding)
+    {{else}} 0 {{end}} as _life
+    from both_kinds
+), steps as (
+    select *, case
+        when {{template "writes"}} then 1
+        {{if .IsAggregate}}
+        else -1
+        {{else if .Subtracts}}
+        when _mode = 'before' and bool_or({{template "writes"}})
+            over (partition by {{.Keys ""}}, _life order by _order rows unbounded preceding) then -1
+        {{end}}
+    end as _sign
+    from lives
+)
+{{end}}
+
+{{define "may overflow"}}
+select false {{range $i, $sum := .Sums}} or coalesce(r.sum{{$i}}, 0) + coalesce(s.sum{{$i}}, 0) > {{$.RoughLimit .}}{{end}}
+from
+    (select 1 as one {{range $i, $sum := .Sums}}, sum(abs({{$.Rough .Column}})) as sum{{$i}}{{end}} from {{.Relation}} r) r,
+    (select 1 as one {{range $i, $sum := .Sums}}, max(abs({{$.Rough .Column}})) as sum{{$i}}{{end}} from stored) s
+{{end}}
+
+{{define "overflows"}}
+with {{template "steps" .}},
+totals as (
+    select *, case {{range $i, $sum := .Sums}} when {{.Column}} is not null and {{$.Overflowed .}} then {{$i}}{{end}} end as _sum
+    from steps
+    window running as (partition by {{.Keys ""}}, _life order by _order rows unbounded preceding)
+)
+select distinct on ({{.Keys ""}}) _member, _record, _sum,
+    case _sum {{range $i, $sum := .Sums}} when {{$i}} then cast({{.Column}} as text){{end}} end
+from totals
+where _sum is not null and _order > 0 and _sign is not null
+order by {{.Keys ""}}, _order
+{{end}}
+
+{{/* net: the row that each key of a standard store ends up with. */}}
+{{define "net"}}
+with bounds as (
+    select {{.Keys ""}},
+        {{if .Removes}} coalesce(max(_order) filter (where {{template "removes"}}), -1) {{else}} -1 {{end}} as _removed,
+        {{if or .Removes .Befores}} coalesce(max(_order) filter (where {{template "writes"}}), -1)
+        {{else}} max(_order) {{end}} as _written,
+        {{if .Mixed}} cast(max(_order * 64 + _member) % 64 as integer) {{else}} 0 {{end}} as _member
+    from {{.Relation}} r
+    {{if and .Befores (not .Subtracts)}} where _mode <> 'before' {{end}}
+    group by {{.Keys ""}}
+),
+{{$folds := or .Folded .Mixed}}
+{{if $folds}}
+{{template "steps" .}},
+folded as (
+    select {{.Keys "s"}}, bit_or(_writer) filter (where _sign > 0) as _writers
+        {{range .Folded}}, {{$.Fold .}} as {{.Column}}{{end}}
+    from steps s
+    {{if .Removes}} join bounds b on {{.SameKey "b" "s"}} and s._order > b._removed {{end}}
+    group by {{.Keys "s"}}
+),
+{{end}}
+merged as (
+    select {{.Keys "b"}}, b._member,
+        b._written > b._removed or (s._row is not null and b._removed < 0) as _exists,
+        {{if $folds}} f._writers
+        {{else}} r._writer | case when b._removed < 0 then coalesce(s._writers, 0) else 0 end
+        {{end}} as _writers
+        {{range .Values}},
+            {{if $.IsLatest .}} r.{{.Column}}
+            {{else if $.Write .}} f.{{.Column}}
+            {{else}} case when b._removed < 0 then s.{{.Column}} end
+            {{end}} as {{.Column}}
+        {{end}}
+        {{template "as stored" .}}
+    from bounds b
+    left join {{.Relation}} r on r._order = b._written
+    left join stored s on {{.SameKey "s" "b"}}
+    {{if $folds}} left join folded f on {{.SameKey "f" "b"}} {{end}}
+)
+{{template "compared" .}}
+{{end}}
+
+{{/* What of the stored row s is needed to tell whether it changes. */}}
+{{define "as stored"}}
+, s._row {{range .Bookkeeping}}, s.{{.}} as was{{.}}{{end}}
+{{if .Hashed}}, s._hash as was_hash{{end}}
+{{end}}
+
+{{define "compared"}}
+select m._row, m._member, m._exists, {{.Keys "m"}} {{.Columns "m" .Values}} {{range .Bookkeeping}}, m.{{.}}{{end}},
+    false {{range .Bookkeeping}} or m.{{.}} <> m.was{{.}}{{end}} as _rebooked,
+    m._exists and m._row is not null and
+    {{if .Hashed}}
+        m._hash = m.was_hash as _same, m._hash
+        from (select *, {{.HashOf}} as _hash from merged) m
+    {{else}}
+        {{.SameValues "m" "s"}} as _same
+        from merged m left join stored s on {{.SameKey "s" "m"}}
+    {{end}}
+where m._exists or m._row is not null
+{{end}}
+
+{{/* A change upstream replaces the contribution of its row. Those that a later change takes back never go in. */}}
+{{define "keep contributions"}}
+{{if .Subtracts}}
+delete from {{.Contributions}} where _origin in (select _origin from {{.Relation}} r where not {{template "writes"}});
+{{end}}
+insert into {{.Contributions}} (_origin, {{.Keys ""}} {{range .Recounted}}{{if $.Write .}}, {{.Column}}{{end}}{{end}})
+select r._origin, {{.Keys ""}} {{range .Recounted}}{{if $.Write .}}, {{.Column}}{{end}}{{end}}
+from {{.Relation}} r
+left join (
+    select _origin, max(_order) as _last from {{.Relation}} r where not {{template "writes"}} group by _origin
+) undone on undone._origin = r._origin
+where r._order > coalesce(undone._last, 0)
+{{end}}
+
+{{/*
+net, for an aggregate. A group goes when nothing is left of it. A sum is NULL while all its members are, as in SQL.
+Where an extreme may have been taken away, or a double, the field is computed again from the contributions.
+*/}}
+{{define "net of aggregate"}}
+with {{template "steps" .}},
+folded as (
+    select {{.Keys ""}}, cast(max(_order * 64 + _member) % 64 as integer) as _member,
+        cast(sum(coalesce(_members, _sign)) as bigint) as _members
+        {{range .Writes}},
+            {{$.Fold .}} as {{.Column}},
+            {{if eq .Aggregation "sum"}}
+                cast(sum(coalesce(n{{.ID}}, case when {{.Column}} is null then 0 else _sign end)) as bigint)
+            {{else}} 0 {{end}} as n{{.ID}}
+        {{end}},
+        false {{range .RecountedWrites}} or
+            {{if eq .Aggregation "sum"}} bool_or(_sign < 0)
+            {{else}} {{.Aggregation}}({{.Column}}) = {{.Aggregation}}({{.Column}}) filter (where _sign < 0)
+            {{end}}
+        {{end}} as _recount
+    from steps
+    group by {{.Keys ""}}
+),
+{{if .RecountedWrites}}
+recounted as (
+    select {{.Keys "c"}} {{range .RecountedWrites}}, {{.Aggregation}}(c.{{.Column}}) as {{.Column}}{{end}}
+    from {{.Contributions}} c join folded f on {{.SameKey "f" "c"}}
+    where f._recount
+    group by {{.Keys "c"}}
+),
+{{end}}
+totals as (
+    select {{.Keys "f"}}, f._member, f._members
+        {{range .Values}}{{$write := $.Write .}},
+            {{if not $write}} s.{{.Column}}
+            {{else if and $.Subtracts ($.Recounted.Has .)}} case when f._recount then c.{{.Column}} else f.{{.Column}} end
+            {{else if eq $write.Aggregation "sum"}} case when f.n{{.ID}} <> 0 or f.{{.Column}} <> 0 then f.{{.Column}} end
+            {{else}} f.{{.Column}}
+            {{end}} as {{.Column}},
+            {{if $write}} f.n{{.ID}} {{else}} coalesce(s.n{{.ID}}, 0) {{end}} as n{{.ID}}
+        {{end}}
+        {{template "as stored" .}}
+    from folded f
+    left join stored s on {{.SameKey "s" "f"}}
+    {{if .RecountedWrites}} left join recounted c on {{.SameKey "c" "f"}} {{end}}
+),
+merged as (
+    select *, _members <> 0 {{range .Fields}}{{if not ($.Key.Has .)}} or {{.Column}} is not null{{end}}{{end}} as _exists
+    from totals
+)
+{{template "compared" .}}
+{{end}}
+
+{{define "count"}}
+select _member,
+    count(*) filter (where _row is null),
+    count(*) filter (where _row is not null and _exists and not _same),
+    count(*) filter (where not _exists),
+    count(*) filter (where _same),
+    count(*) filter (where _same and _rebooked)
+from net
+group by _member
+{{end}}
+
+{{/* Equal hashes all but prove that a row is unchanged. This does prove it. */}}
+{{define "confirm same"}}
+update net set _same = false
+from {{.Table}} s
+where net._same and s.{{.RowID}} = net._row and not {{.SameValues "s" "net"}}
+{{end}}
+
+{{define "rebook"}}
+update {{.Table}} as s set {{range $i, $column := .Bookkeeping}}{{if $i}}, {{end}}{{.}} = n.{{.}}{{end}}
+from net n
+where s.{{.RowID}} = n._row and n._same and n._rebooked
+{{end}}
+
+{{define "close versions"}}
+update {{.Table}} as s set _closed = {{.Number}}{{if .Mixed}} + n._member{{end}}{{if .Deletes}}, _gone = not n._exists{{end}}
+from net n
+where s.{{.RowID}} = n._row and n._row is not null and not n._same
+{{end}}
+
+{{define "open versions"}}
+insert into {{.Table}} (_opened, _new {{if .Hashed}}, _hash{{end}} {{range .Bookkeeping}}, {{.}}{{end}} {{.Columns "" .Stored}})
+select cast({{.Number}} as bigint) + _member, _row is null
+    {{if .Hashed}}, _hash{{end}} {{range .Bookkeeping}}, {{.}}{{end}} {{.Columns "" .Stored}}
+from net
+where _exists and not _same
+{{end}}
+
+{{define "append"}}
+insert into {{.Table}} (_opened, _new, _writers {{range .Writes}}, {{.Column}}{{end}})
+select cast({{.Number}} as bigint) + _member, true, _writer {{range .Writes}}, {{.Column}}{{end}}
+from {{.Relation}} r
+{{end}}
+
+{{define "count appended"}}
+select _member, count(*) from {{.Relation}} r group by _member
+{{end}}

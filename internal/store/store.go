@@ -1,0 +1,89 @@
+// Package store keeps rows as versions, and activates records into them.
+//
+// A store is one table. Each version of a row is written once, with the activation that opened it; the activation that
+// replaces or deletes the row closes it by setting one column. Current rows, change log, history and the rows at an
+// earlier time are all views of that table, so a before image costs nothing to write. Activations are numbered per
+// store, and the journal says when each happened and what it took in.
+package store
+
+import (
+	"embed"
+	"slices"
+	"strconv"
+
+	"freshet/internal/project"
+	"freshet/internal/record"
+	"freshet/internal/sqltext"
+)
+
+//go:embed *.sql
+var sqlFiles embed.FS
+
+var statements = sqltext.ParseTemplates(sqlFiles)
+
+// MaxWriters is the number of transfers that a store can have in its lifetime: one for each bit of a row's _writers.
+const MaxWriters = 63
+
+// Store is the definition of a store, as it is kept with the data.
+type Store struct {
+	ID     int               `json:"-"`
+	Name   string            `json:"-"`
+	Kind   project.StoreKind `json:"kind"`
+	Fields record.Fields     `json:"fields"`
+	// Retired fields have left the project. They keep their values, and have them again if they come back.
+	Retired record.Fields `json:"retired,omitempty"`
+	Key     record.Fields `json:"key,omitempty"`
+	Version *record.Field `json:"version,omitempty"`
+	// Valid is empty, or the fields with the first and the last day.
+	Valid record.Fields `json:"valid,omitempty"`
+	// Writers are the ids of the transfers that have written to the store. Their places are the bits of _writers.
+	Writers []int `json:"writers"`
+	// Recounted are the fields of an aggregate that subtracting cannot keep right: extremes, and sums of doubles. Each
+	// row's contribution to them is kept in a second table.
+	Recounted record.Fields `json:"recounted,omitempty"`
+	// HashSample tells whether the engine's hash function is still the one that made the stored hashes.
+	HashSample string `json:"hash_sample,omitempty"`
+}
+
+// Table is the table of versions.
+func (s *Store) Table() string { return "freshet.store_" + strconv.Itoa(s.ID) }
+
+// Contributions is the table behind the Recounted fields.
+func (s *Store) Contributions() string { return s.Table() + "_contributions" }
+
+// IsAggregate reports whether the store is an aggregate.
+func (s *Store) IsAggregate() bool { return s.Kind == project.Aggregate }
+
+// RowKey is the fields that tell the current rows apart.
+func (s *Store) RowKey() record.Fields {
+	if len(s.Valid) > 0 {
+		return append(slices.Clip(s.Key), s.Valid[0])
+	}
+	return s.Key
+}
+
+// Stored is every field that has a column.
+func (s *Store) Stored() record.Fields {
+	stored := slices.Concat(s.Fields, s.Retired)
+	slices.SortFunc(stored, func(a, b record.Field) int { return a.ID - b.ID })
+	return stored
+}
+
+// Values is the stored fields outside the row key.
+func (s *Store) Values() record.Fields { return slices.DeleteFunc(s.Stored(), s.RowKey().Has) }
+
+// WriterBit is the bit that a transfer sets in the rows it writes.
+func (s *Store) WriterBit(transfer int) int64 { return 1 << slices.Index(s.Writers, transfer) }
+
+// Bookkeeping lists the columns that say something about a row without being part of it. They change in place. An
+// aggregate counts its members, and for each sum the members that are not NULL.
+func (s *Store) Bookkeeping() []string {
+	if !s.IsAggregate() {
+		return []string{"_writers"}
+	}
+	columns := []string{"_members"}
+	for _, field := range s.Values() {
+		columns = append(columns, "n"+strconv.Itoa(field.ID))
+	}
+	return columns
+}

@@ -1,0 +1,39 @@
+{{define "create"}}
+create table {{.Table}} (
+    _opened bigint not null, -- the activation that wrote this version
+    _closed bigint,          -- the one that ended it; NULL in a current row
+    _new boolean not null,   -- no version came just before it
+    _gone boolean            -- none came just after it
+    {{if .Hash}}, _hash {{.HashType}}{{end}}
+    {{range .Bookkeeping}}, {{.}} bigint{{end}}
+    {{range .Stored}}, {{.Column}} {{$.ColumnType .}}{{end}}
+);
+{{if .Indexed}}
+    {{if .Key}}
+    create unique index on {{.Table}} ({{template "indexed key" .}}) where _closed is null;
+    {{end}}
+    create index on {{.Table}} (_opened);
+    create index on {{.Table}} (_closed) where _closed is not null;
+{{end}}
+insert into freshet.stores values ({{.ID}}, 0, 0, 0);
+{{end}}
+
+{{define "create contributions"}}
+drop table if exists {{.Contributions}};
+{{if .Recounted}}
+    create table {{.Contributions}} (
+        _origin text{{.ScannedText}} -- the row upstream
+        {{range .Key}}, {{.Column}} {{$.Type .Type}}{{end}}
+        {{range .Recounted}}, {{.Column}} {{$.Type .Type}}{{end}}
+    );
+    {{if .Indexed}}
+    create index on {{.Contributions}} (_origin);
+    create index on {{.Contributions}} ({{template "indexed key" .}});
+    {{end}}
+{{end}}
+{{end}}
+
+{{/* An aggregate's keys are compared as arrays, in which NULL equals NULL. */}}
+{{define "indexed key"}}
+{{range $i, $field := .RowKey}}{{if $i}}, {{end}}{{if $.IsAggregate}}(array[{{.Column}}]){{else}}{{.Column}}{{end}}{{end}}
+{{end}}

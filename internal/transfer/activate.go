@@ -1,0 +1,93 @@
+package transfer
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"freshet/internal/project"
+	"freshet/internal/record"
+	"freshet/internal/store"
+)
+
+// records puts the members' accepted rows into the form that a store activates.
+func (s *step) records(ctx context.Context) (store.Records, error) {
+	records := store.Records{Writes: s.writes()}
+	var parts []string
+	ordered := true // each row has a record number of its own
+	for i, m := range s.members {
+		origin := s.origin
+		origin.Transfer, origin.Request, origin.RulesVersion = m.ID, m.request.ID, m.Version
+		records.Origins = append(records.Origins, origin)
+		view := m.view()
+		if m.halted || m.survey.passing+m.survey.removes == 0 && !view.Departures() {
+			continue
+		}
+		view.Index, view.Columns = i, m.columns(records.Writes)
+		parts = append(parts, "select * from ("+statements.Render("rows", view)+") r")
+		ordered = len(parts) == 1 && m.SQL == nil && !m.moves()
+		records.Removes = records.Removes || m.survey.removes > 0 || view.Departures()
+		records.Befores = records.Befores || m.survey.befores > 0
+	}
+	if len(parts) == 0 {
+		return records, nil
+	}
+	rows := strings.Join(parts, "\nunion all\n")
+	// Within one record, what takes a row away comes first: the old key, and a departure from one transfer to another.
+	order := "row_number() over (order by _number, _part > 0, _member, _part)"
+	if ordered {
+		order = "_number"
+	}
+	records.Relation = "(select " + order + " as _order, * from (" + rows + ") r)"
+	if ordered && s.members[0].verdictTable == "" && !records.Removes && len(s.members) == 1 {
+		return records, nil // cheap enough to be read several times as it is
+	}
+	_, err := s.tx.Compute(ctx, "records", "select * from "+records.Relation+" r")
+	records.Relation = "records"
+	return records, err
+}
+
+// writes lists the fields outside the key that any member writes.
+func (s *step) writes() (writes []store.Write) {
+	for _, field := range s.store().Values() {
+		write := store.Write{Field: field}
+		for _, m := range s.members {
+			rule := m.Rule(field)
+			if rule != nil {
+				write.Aggregation = rule.Aggregation
+			}
+			write.Optional = write.Optional || rule == nil || m.batch.absent && rule.Copies != nil
+		}
+		// To a sum, a minimum or a maximum, a value that is left out is the same as NULL.
+		if write.Optional = write.Optional && write.Aggregation == project.Overwrite; write.Aggregation != "" {
+			writes = append(writes, write)
+		}
+	}
+	return writes
+}
+
+// columns gives the member's value for each column of the step's records.
+func (m *member) columns(writes []store.Write) []column {
+	value := func(field record.Field) column {
+		if m.Rule(field) == nil {
+			return column{field.Column(), m.tx.Dialect().Null(field.Type)}
+		}
+		return column{field.Column(), "e." + field.Column()}
+	}
+	var columns []column
+	for _, field := range m.To.RowKey() {
+		columns = append(columns, value(field))
+	}
+	for _, write := range writes {
+		if columns = append(columns, value(write.Field)); !write.Optional {
+			continue
+		}
+		rule := m.Rule(write.Field)
+		has := fmt.Sprint(rule != nil)
+		if rule != nil && rule.Copies != nil {
+			has = "not " + lacks("e._absent", *rule.Copies)
+		}
+		columns = append(columns, column{fmt.Sprint("has", write.ID), has})
+	}
+	return columns
+}

@@ -1,0 +1,83 @@
+{{/* A store's changes, with the columns of a package. One key's before image comes right before its after image. */}}
+{{define "changes as records"}}
+select cast({{.Taken}} + row_number() over (order by _seq {{range .Schema.Key}}, {{.Column}}{{end}}, _sign) as bigint) as _record,
+    _mode, _mode = 'before' as _paired, cast(null as text) as _absent, cast(null as text) as _rest,
+    cast(null as text) as _reason, cast(null as text) as _field, cast(null as text) as _value
+    {{range .Schema.Fields}}, {{.Column}}{{end}}
+    {{range .Schema.Key}}, {{$.Null .Type}} as {{.OldColumn}}{{end}}
+from ({{.Images}}) images
+{{end}}
+
+{{/*
+Filling in what partial records leave out.
+
+Each record points at its key's previous record, under the old key if it moves the row. In every round it takes what it
+lacks from there, and then points where that one pointed, so a chain of any length is done in a few rounds. A delete
+ends a chain. What is still lacking at the end comes from the stored row of the key with which the chain began.
+*/}}
+{{define "chains"}}
+with events as (
+    select _record, 1 as _second, coalesce(_mode, 'after') in ('delete', 'reverse') as _ends
+        {{range .Identity}}, {{.Column}}{{end}}
+    from {{.Input}}
+    where _mode is distinct from 'before'
+    {{if .Moved}}
+    union all
+    select _record, 0, true {{range .Identity}}, {{.OldColumn}}{{end}}
+    from {{.Input}}
+    where {{template "moves" .From.Schema}}
+    {{end}}
+), followed as (
+    select *, lag(_record) over by_key as _previous, lag(_ends) over by_key as _after_end
+    from events
+    window by_key as (partition by {{join .Identity.Columns ", "}} order by _record, _second)
+), links as (
+    select distinct on (_record) * from followed order by _record, _second
+)
+select i._record, case when not l._after_end then l._previous end as _previous
+    {{range .Identity}}, case when l._previous is null then coalesce(l.{{.Column}}, i.{{.Column}}) end as start{{.ID}}{{end}}
+    {{range .Fields}}, i.{{.Column}}, coalesce(strpos(i._absent, '{{.AbsentMark}}') > 0, false) as lacks{{.ID}}{{end}}
+from {{.Input}} i
+left join links l on l._record = i._record
+{{end}}
+
+{{define "moves"}}
+{{(index .Key 0).OldColumn}} is not null and coalesce(_mode, 'after') in ('after', 'new', 'add')
+and (false {{range .Key}} or {{.OldColumn}} is distinct from {{.Column}}{{end}})
+{{end}}
+
+{{define "still chained"}}
+select count(*) from {{.Chains}} where _previous is not null and (false {{range .Fields}} or lacks{{.ID}}{{end}})
+{{end}}
+
+{{define "follow chains"}}
+select c._record, p._previous
+    {{range .Identity}}, case when c._previous is null then c.start{{.ID}} else p.start{{.ID}} end as start{{.ID}}{{end}}
+    {{range .Fields}},
+        case when c.lacks{{.ID}} then p.{{.Column}} else c.{{.Column}} end as {{.Column}},
+        c.lacks{{.ID}} and coalesce(p.lacks{{.ID}}, true) as lacks{{.ID}}
+    {{end}}
+from {{.Chains}} c
+left join {{.Chains}} p on p._record = c._previous
+{{end}}
+
+{{define "filled"}}
+select i._record, i._mode, i._reason,
+    nullif('' {{range .From.Schema.Fields}} || case when
+        {{if not ($.Fields.Has .)}} strpos(i._absent, '{{.AbsentMark}}') > 0
+        {{else if $.StoredAs .}} c.lacks{{.ID}} and s._opened is null
+        {{else}} c.lacks{{.ID}} {{end}}
+    then '{{.AbsentMark}}' else '' end {{end}}, '') as _absent
+    {{range .From.Schema.Fields}},
+        {{if not ($.Fields.Has .)}} i.{{.Column}}
+        {{else if $.StoredAs .}} case when c.lacks{{.ID}} then {{$.Cast (print "s." ($.StoredAs .).Column) .Type}} else c.{{.Column}} end
+        {{else}} c.{{.Column}} {{end}} as {{.Column}}
+    {{end}}
+    {{range .From.Schema.Key}}, i.{{.OldColumn}}{{end}}
+from {{.Input}} i
+join {{.Chains}} c on c._record = i._record
+{{if .FindsRows}}
+left join {{.To.Table}} s on s._closed is null
+    {{range .To.Key}} and s.{{.Column}} = c.start{{($.Rule .).Copies.ID}}{{end}}
+{{end}}
+{{end}}

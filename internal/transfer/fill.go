@@ -1,0 +1,83 @@
+package transfer
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"freshet/internal/control"
+	"freshet/internal/plan"
+	"freshet/internal/project"
+	"freshet/internal/record"
+	"freshet/internal/warehouse"
+)
+
+// filling gives partial records the fields that something reads and they left out. See extract.sql.
+type filling struct {
+	*plan.Transfer
+	warehouse.Dialect
+	Input, Chains string
+	Moved         bool
+	Fields        record.Fields
+}
+
+// fill gives the work table that the transfer's expressions read.
+func (m *member) fill(ctx context.Context) (string, error) {
+	f := &filling{Transfer: m.Transfer, Dialect: m.tx.Dialect(), Input: m.batch.table, Moved: m.moves(), Fields: m.Needs}
+	if f.Moved { // under its new key the row is a new one, and needs all its values
+		f.Fields = slices.DeleteFunc(slices.Clone(m.From.Schema.Fields), func(field record.Field) bool {
+			return !m.Needs.Has(field) && !m.keptFields().Has(field)
+		})
+	}
+	if !m.batch.absent || len(f.Fields) == 0 || len(m.Identity) == 0 {
+		return f.Input, nil
+	}
+	statement := "chains"
+	for round, chained := 0, int64(1); chained > 0; round, statement = round+1, "follow chains" {
+		next := m.table(fmt.Sprint("chains", round%2))
+		if _, err := m.tx.Compute(ctx, next, statements.Render(statement, f)); err != nil {
+			return "", err
+		}
+		f.Chains = next
+		if err := control.Select(m.tx, statements.Render("still chained", f)).Into(ctx, &chained); err != nil {
+			return "", err
+		}
+	}
+	_, err := m.tx.Compute(ctx, m.table("filled"), statements.Render("filled", f))
+	return m.table("filled"), err
+}
+
+// keptFields are the input's fields whose stored values stay as they are when a record leaves them out.
+func (m *member) keptFields() (fields record.Fields) {
+	for _, rule := range m.Rules {
+		if rule.Copies != nil && rule.Aggregation == project.Overwrite && !m.From.Schema.Key.Has(*rule.Copies) {
+			fields = append(fields, *rule.Copies)
+		}
+	}
+	return fields
+}
+
+// FindsRows reports whether a record's stored row can be found from its identity.
+func (f *filling) FindsRows() bool {
+	var used record.Fields
+	for _, field := range f.To.Key {
+		copied := f.Rule(field).Copies
+		if copied == nil || !f.Identity.Has(*copied) || !field.Type.Holds(copied.Type) {
+			return false
+		}
+		used = append(used, *copied)
+	}
+	return f.To.Kind == project.Standard && !slices.ContainsFunc(f.Identity, func(i record.Field) bool { return !used.Has(i) })
+}
+
+// StoredAs is the field of the store that holds the input's field as it came, or nil.
+func (f *filling) StoredAs(field record.Field) *record.Field {
+	for _, rule := range f.Rules {
+		unchanged := rule.Copies != nil && *rule.Copies == field && (rule.Exact || rule.Field.Type.Holds(field.Type))
+		sameSort := rule.Field.Type.Kind == field.Type.Kind || rule.Field.Type.IsNumber() && field.Type.IsNumber()
+		if unchanged && sameSort && rule.Aggregation == project.Overwrite && f.FindsRows() {
+			return &rule.Field
+		}
+	}
+	return nil
+}

@@ -1,0 +1,87 @@
+{{/* accepted: the evaluated rows of the records that are not kept back. */}}
+{{define "accepted"}}
+{{if .Verdicts}}
+(select e.* from {{.Evaluated}} e left join {{.Verdicts}} v on v._record = e._record where v._record is null)
+{{else}}
+{{.Evaluated}}
+{{end}}
+{{end}}
+
+{{define "survey"}}
+{{$distinct := ""}}{{if .SQL}}{{$distinct = "distinct"}}{{end}}
+select count(_failure),
+    count({{$distinct}} _record) filter (where _passes and _part > 0),
+    count(*) filter (where not _passes),
+    count(*) filter (where _passes and _mode in ('delete', 'reverse')),
+    count(*) filter (where _passes and _mode = 'before'),
+    count({{$distinct}} _record) filter (where false {{range .Warnings}} or {{.Name}}{{end}})
+    {{range .Warnings}}, count({{$distinct}} _record) filter (where {{.Name}}){{end}}
+from {{template "accepted" .}} e
+{{end}}
+
+{{/* marks: the rows that bear on the store, each with its semantic group as one text. */}}
+{{define "marks"}}
+select _record, _part, _passes, _mode, _failure, {{.GroupText}} as _group
+from {{.Evaluated}} e
+where _passes or _failure is not null {{if .Leaves}} or true{{end}}
+{{end}}
+
+{{/*
+candidates: the records that fail, or share a group with one that does or with the error stack. Pairs and moves can
+carry a hold from one group to the next, so where there are any, and anything is held at all, every record is one.
+*/}}
+{{define "candidates"}}
+with blockers as ({{if .Stacked}} {{.Blockers}} {{else}} select cast(null as text) as _group, 0 as _since, false as _moves {{end}}),
+troubled as (
+    select _group from {{.Marks}} where _failure is not null
+    {{if .Stacked}} union select _group from blockers {{end}}
+)
+select m._record, m._part = 0, coalesce(m._group, ''), coalesce(m._failure, ''), m._passes,
+    m._mode <> 'before' and (i._absent is null or m._mode in ('delete', 'reverse')), coalesce(i._paired, false),
+    coalesce(i._reason, ''), coalesce(i._field, ''), coalesce(i._value, ''),
+    coalesce(b._since, 0), coalesce(b._moves, false)
+from {{.Marks}} m
+join {{.Input}} i on i._record = m._record
+left join blockers b on b._group = m._group
+where {{if .Linked}} exists (select 1 from troubled)
+    {{else}} m._failure is not null or m._group in (select _group from troubled) {{end}}
+order by m._record, m._part
+{{end}}
+
+{{/* rows: what one transfer hands to the store. */}}
+{{define "rows"}}
+select _record as _number, _part, _record, {{.Index}} as _member, cast({{.Writer}} as bigint) as _writer, _mode, _origin
+    {{template "fields" .}}
+from {{template "accepted" .}} e
+where _passes
+{{if .Alone}}
+    {{/* Whatever came before a key's last departure is out of date: a sibling has been further already. */}}
+    and _record > coalesce((select max(_record) from {{template "accepted" .}} d where not d._passes and {{.SameKey "d" "e"}}), 0)
+{{end}}
+{{if .Departures}}
+union all
+select _record, 0, null, {{.Index}}, {{.Writer}}, 'delete', _origin {{template "fields" .}}
+from {{if .SoleWriter}} {{template "accepted" .}} {{else}} ({{template "departures" .}}) {{end}} e
+where not _passes and _mode <> 'before'
+{{end}}
+{{end}}
+
+{{define "fields"}}{{range .Columns}}, {{.SQL}} as {{.Name}}{{end}}{{end}}
+
+{{/*
+departures: a record that does not match takes its row out only if that is this transfer's: because the record before
+matched, or because the stored row says so.
+*/}}
+{{define "departures"}}
+select e.*
+from (
+    select *, {{if .Alone}} cast(null as boolean) {{else}}
+        lag(_passes and _mode in ('after', 'new', 'add'))
+            over (partition by {{join .To.Key.Columns ", "}} order by _record, _part)
+        {{end}} as _was_in
+    from {{template "accepted" .}} e
+    where _mode <> 'before'
+) e
+left join {{.To.Table}} s on s._closed is null and {{.SameKey "s" "e"}}
+where coalesce(e._was_in, s._writers & {{.Writer}} <> 0 {{if .Alone}} and s._writers & {{.SiblingWriters}} = 0{{end}})
+{{end}}

@@ -1,0 +1,223 @@
+package transfer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"freshet/internal/errorstack"
+	"freshet/internal/plan"
+	"freshet/internal/store"
+	"freshet/internal/warehouse"
+)
+
+// Rest is where transfers stand when they have caught up.
+type Rest struct {
+	Deadline time.Time                 // when a request is next due to close; the zero time for never
+	Red      map[*plan.Transfer]string // the id of the request that has stopped each
+}
+
+// CatchUp runs transfers of one input until they have taken all that it has now, or have turned red. Those that are at
+// the same position share their transactions.
+func (r *Runner) CatchUp(ctx context.Context, transfers []*plan.Transfer) (Rest, error) {
+	var target int64
+	var stores []string
+	for _, t := range transfers {
+		stores = append(stores, t.To.Name)
+	}
+	for round, limit := 0, int64(0); ; round++ {
+		j := &job{Runner: r, input: r.input(transfers[0].From), leadersFirst: round%2 == 0 && limit == 0, limit: limit}
+		err := r.Engine.Write(ctx, stores, func(tx warehouse.Tx) error { return j.run(ctx, tx, transfers) })
+		if shorter, ok := errors.AsType[tooLong](err); ok {
+			limit = int64(shorter)
+			continue
+		}
+		if err != nil {
+			return Rest{}, err
+		}
+		for _, s := range j.steps {
+			r.OnChange(s.store().Name)
+		}
+		if limit = 0; target == 0 {
+			target = j.head
+		}
+		if !slices.ContainsFunc(j.books, func(b *book) bool { return b.RedRequest == 0 && b.Reached < target }) {
+			return j.Rest, nil
+		}
+	}
+}
+
+// tooLong asks for a job to be done again, up to an earlier position.
+type tooLong int64
+
+func (tooLong) Error() string { return "the batch has to be cut shorter" }
+
+// job takes what is waiting, in one transaction.
+type job struct {
+	*Runner
+	input input
+	// leadersFirst takes turns, so that a transfer that is far behind and those that are up to date all get on.
+	leadersFirst bool
+	limit        int64 // 0 for none
+
+	books []*book
+	head  int64
+	steps []*step
+	Rest
+}
+
+func (j *job) run(ctx context.Context, tx warehouse.Tx, transfers []*plan.Transfer) (err error) {
+	j.Red = map[*plan.Transfer]string{}
+	if j.books, err = openBooks(ctx, tx, transfers...); err != nil {
+		return err
+	}
+	if j.head, err = j.input.head(ctx, tx); err != nil {
+		return err
+	}
+	if i := slices.IndexFunc(j.books, func(b *book) bool { return b.Reached > j.head }); i >= 0 {
+		return fmt.Errorf("transfer %q has read %q up to position %d, but that ends at %d; the data files do not belong "+
+			"together, so restore them all from one backup", j.books[i].Name, transfers[0].From.Name, j.books[i].Reached, j.head)
+	}
+	if due, upTo, alone := j.choose(); len(due) > 0 {
+		if err := j.take(ctx, tx, due, upTo, alone); err != nil {
+			return err
+		}
+	}
+	for _, b := range j.books {
+		end, err := b.closeIfEnded(ctx, j.input)
+		if err != nil {
+			return err
+		}
+		if !end.IsZero() && (j.Deadline.IsZero() || end.Before(j.Deadline)) {
+			j.Deadline = end
+		}
+		if b.RedRequest > 0 {
+			j.Red[b.Transfer] = RequestID(b.Transfer, b.RedRequest)
+		}
+		if err := b.save(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// choose picks transfers that are at one position, and how far they may go: to the next ones, which they then join.
+func (j *job) choose() (due []*book, upTo int64, alone bool) {
+	running := slices.DeleteFunc(slices.Clone(j.books), func(b *book) bool { return b.RedRequest > 0 })
+	// A transfer that is behind those with which it shares rows catches up first, and in one go. In several, it would
+	// write over what they have made of later records.
+	for _, b := range running {
+		for _, other := range running {
+			if b.Shares() && slices.Contains(b.Siblings, other.Transfer) && other.Reached > b.Reached {
+				return []*book{b}, other.Reached, true
+			}
+		}
+	}
+	due = slices.DeleteFunc(slices.Clone(running), func(b *book) bool { return b.Reached == j.head })
+	if len(due) == 0 {
+		return nil, 0, false
+	}
+	byPosition := func(a, b *book) int { return cmp.Compare(a.Reached, b.Reached) }
+	from := slices.MinFunc(due, byPosition).Reached
+	if j.leadersFirst {
+		from = slices.MaxFunc(due, byPosition).Reached
+	}
+	upTo = j.head
+	for _, b := range running {
+		if b.Reached > from {
+			upTo = min(upTo, b.Reached)
+		}
+	}
+	if j.limit > from {
+		upTo = min(upTo, j.limit)
+	}
+	return slices.DeleteFunc(due, func(b *book) bool { return b.Reached != from }), upTo, false
+}
+
+// bound keeps the cuts that go into one batch: those of one source request, as far as the batch size allows.
+func (j *job) bound(cuts []cut) []cut {
+	size := cuts[0].size
+	for i := 1; i < len(cuts); i++ {
+		if size += cuts[i].size; size > j.BatchSize || cuts[i].sourceRequest != cuts[0].sourceRequest {
+			return cuts[:i]
+		}
+	}
+	return cuts
+}
+
+func (j *job) take(ctx context.Context, tx warehouse.Tx, due []*book, upTo int64, alone bool) error {
+	after := due[0].Reached
+	cuts, err := j.input.cuts(ctx, tx, after, upTo)
+	if err != nil {
+		return err
+	}
+	if !alone {
+		cuts = j.bound(cuts)
+		upTo = cuts[len(cuts)-1].position
+	}
+	taken := slices.MaxFunc(due, func(a, b *book) int { return cmp.Compare(a.Records, b.Records) }).Records
+	extracted, err := j.input.extract(ctx, tx, "extracted_records", after, upTo, taken)
+	if err != nil {
+		return err
+	}
+	origin := store.Origin{Input: due[0].From.Name, After: after, UpTo: upTo}
+	origin.ArrivedAt = slices.MinFunc(cuts, func(a, b cut) int { return a.arrivedAt.Compare(b.arrivedAt) }).arrivedAt
+	var members []*member
+	for _, b := range due {
+		if b.Reached, b.Records = upTo, taken+extracted.records; extracted.records == 0 {
+			continue
+		}
+		m := &member{Transfer: b.Transfer, tx: tx, book: b, batch: extracted, alone: alone}
+		if m.request, err = b.realtimeRequest(ctx, cuts[0].sourceRequest); err != nil {
+			return err
+		}
+		m.halts = func(v *errorstack.Verdicts) bool { return exceeded(m.Spec.Errors, v.Failed, m.request.Failed) }
+		members = append(members, m)
+		j.join(m, origin)
+	}
+	if err := run(ctx, j.steps); err != nil {
+		return err
+	}
+	for _, m := range members {
+		if m.halted && len(cuts) > 1 { // what came before the push with the bad record is loaded
+			return tooLong(cuts[len(cuts)/2-1].position)
+		}
+		if m.book.Stacked == 0 {
+			m.book.grouping = j.Plan.Grouping(m.Transfer)
+		}
+		if err := m.account(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (j *job) join(m *member, origin store.Origin) {
+	for _, s := range j.steps {
+		if s.store() == m.To {
+			s.members = append(s.members, m)
+			return
+		}
+	}
+	j.steps = append(j.steps, &step{tx: m.tx, members: []*member{m}, origin: origin})
+}
+
+// account stacks the records that were kept back, and counts all of them in the request.
+func (m *member) account(ctx context.Context) error {
+	outcome := m.outcome()
+	m.request.add(outcome)
+	if stacked := outcome.Failed + outcome.Held + outcome.Waiting; stacked > 0 {
+		m.book.Stacked += stacked
+		if err := m.Stack().Add(ctx, m.tx, m.batch.table, m.verdictTable, m.request.number, m.halted); err != nil {
+			return err
+		}
+	}
+	if m.halted {
+		m.request.Status, m.book.RedRequest = Red, m.request.number
+		m.request.note(fmt.Sprintf("%s %d: %s", stoppedAt, m.verdicts.First.Record, m.verdicts.First.Fault.Reason), outcome.Failed)
+	}
+	return m.settle(ctx)
+}

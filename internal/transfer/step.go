@@ -1,0 +1,167 @@
+package transfer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"freshet/internal/errorstack"
+	"freshet/internal/plan"
+	"freshet/internal/store"
+	"freshet/internal/warehouse"
+)
+
+// step is one activation: a batch, and the transfers that take it into one store. They are activated together so that
+// their records take effect in the order of the input.
+type step struct {
+	tx      warehouse.Tx
+	members []*member
+	origin  store.Origin // what the members have in common
+}
+
+// member is one transfer's part in a step.
+type member struct {
+	*plan.Transfer
+	tx      warehouse.Tx
+	book    *book
+	request *Request
+	batch   batch
+	// alone is true if the transfer shares rows with siblings, and these have been through the batch before.
+	alone bool
+	// halts says whether the failures turn the request red, in which case nothing is applied.
+	halts func(*errorstack.Verdicts) bool
+
+	filled, evaluated string
+	plain             *evaluation
+	messages          map[int64]string // the engine's, by record
+	overflows         map[int64]store.Overflow
+
+	survey       survey
+	verdicts     *errorstack.Verdicts
+	verdictTable string // empty if there are none
+	judgements   int
+	halted       bool
+	counts       store.Counts
+}
+
+// table names one of the member's work tables.
+func (m *member) table(purpose string) string { return fmt.Sprint("transfer", m.ID, "_", purpose) }
+
+// moves reports whether any record moves its row to another key.
+func (m *member) moves() bool { return m.batch.moved && m.Keyed }
+
+func (s *step) store() *store.Store { return s.members[0].To }
+
+// prepare does all that comes before activating. It writes nothing that lasts.
+func (s *step) prepare(ctx context.Context) (err error) {
+	for _, m := range s.members {
+		if m.filled, err = m.fill(ctx); err != nil {
+			return err
+		}
+		if err := m.evaluate(ctx); err != nil {
+			return err
+		}
+		if err := m.judge(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// activate hands the accepted records to the store. Those that a sum has no room for fail, and it tries again.
+func (s *step) activate(ctx context.Context) error {
+	for {
+		records, err := s.records(ctx)
+		if err != nil {
+			return err
+		}
+		counts, err := s.store().Activate(ctx, s.tx, records)
+		overflows, overflowed := errors.AsType[store.Overflows](err)
+		if !overflowed {
+			for i := range counts {
+				s.members[i].counts = counts[i]
+			}
+			return err
+		}
+		for i, m := range s.members {
+			own := slices.DeleteFunc(slices.Clone(overflows), func(o store.Overflow) bool { return o.Member != i })
+			if len(own) == 0 {
+				continue
+			}
+			if err := m.failOverflows(ctx, own); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// run takes steps through to their stores. As far as lookups allow, all are prepared before the first is activated,
+// because an expression that raises an error does no harm while nothing is written.
+func run(ctx context.Context, steps []*step) error {
+	var prepared []*step
+	activate := func() error {
+		for _, s := range prepared {
+			if err := s.activate(ctx); err != nil {
+				return err
+			}
+		}
+		prepared = nil
+		return nil
+	}
+	for _, s := range steps {
+		if slices.ContainsFunc(prepared, s.reads) {
+			if err := activate(); err != nil {
+				return err
+			}
+		}
+		if err := s.prepare(ctx); err != nil {
+			return err
+		}
+		prepared = append(prepared, s)
+	}
+	return activate()
+}
+
+func (s *step) reads(other *step) bool {
+	return slices.ContainsFunc(s.members, func(m *member) bool { return slices.Contains(m.Reads, other.store()) })
+}
+
+// outcome counts what became of the member's records.
+func (m *member) outcome() Counts {
+	c := Counts{Records: m.batch.records, Failed: m.verdicts.Failed, Held: m.verdicts.Held, Superseded: m.verdicts.Superseded}
+	rest := c.Records - c.Failed - c.Held - c.Superseded
+	if m.halted {
+		c.Waiting = rest
+		return c
+	}
+	c.Applied, c.Warnings = m.survey.passing-m.counts.Stale, m.survey.warned
+	c.Filtered = rest - c.Applied
+	return c
+}
+
+// verdictsTable gives the work table with the verdicts, which is made only now if there are none.
+func (m *member) verdictsTable(ctx context.Context) (string, error) {
+	if m.verdictTable != "" {
+		return m.verdictTable, nil
+	}
+	return m.table("no_verdicts"), m.verdicts.Load(ctx, m.tx, m.table("no_verdicts"))
+}
+
+// settle books what the batch did besides: warnings, and entries of the stack that it has superseded.
+func (m *member) settle(ctx context.Context) error {
+	warning := 0
+	for _, check := range m.Checks {
+		if check.Warn {
+			if !m.halted {
+				m.request.note(fmt.Sprintf("check %q warns", check.Name), m.survey.warnings[warning])
+			}
+			warning++
+		}
+	}
+	superseded, err := m.Stack().Supersede(ctx, m.tx, m.verdicts, m.table("settled"))
+	if err != nil {
+		return err
+	}
+	return m.book.move(ctx, superseded, -1, func(c *Counts) *int64 { return &c.Superseded })
+}

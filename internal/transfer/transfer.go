@@ -1,0 +1,39 @@
+// Package transfer moves records from a source or a store into a store, in five steps: extract, filter, rules, checks,
+// activate.
+//
+// Real time, retries and simulations are the same steps over different inputs. Each step is SQL over a whole batch.
+// One warehouse transaction holds the rows, the error stack, the request's counts and the transfer's position, which
+// is why each record takes effect exactly once.
+//
+//	realtime.go  chooses what to run        extract.go, fill.go  get the records
+//	step.go      takes them through         evaluate.sql         filter, rules and checks
+//	retry.go     runs the error stack       narrow.go            finds the records that raise errors
+//	simulate.go  runs and rolls back        judge.go             decides what is stacked
+//	book.go      positions and counts       activate.go          hands the rest to the store
+package transfer
+
+import (
+	"embed"
+
+	"freshet/internal/plan"
+	"freshet/internal/sqltext"
+	"freshet/internal/staging"
+	"freshet/internal/warehouse"
+)
+
+//go:embed *.sql
+var sqlFiles embed.FS
+
+var statements = sqltext.ParseTemplates(sqlFiles)
+
+// Runner runs the transfers of a plan. It is safe for concurrent use.
+type Runner struct {
+	Plan    *plan.Plan
+	Staging *staging.Staging
+	Engine  warehouse.Engine
+
+	// BatchSize bounds the bytes that one activation takes of what is waiting. A single push is never cut.
+	BatchSize int64
+	// OnChange is told a store's name after each commit that has activated it. It must not block.
+	OnChange func(store string)
+}
