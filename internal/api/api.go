@@ -112,7 +112,7 @@ func (unrouted) Write(text []byte) (int, error) { return len(text), nil }
 func route[In, Out any](api huma.API, method, path, summary string, handle func(context.Context, *In) (Out, error)) {
 	type answer struct{ Body Out }
 	operation := huma.Operation{
-		OperationID: huma.GenerateOperationID(method, path, nil), Method: method, Path: path, Summary: summary,
+		OperationID: huma.GenerateOperationID(method, path, answer{}), Method: method, Path: path, Summary: summary,
 		MaxBodyBytes: 16 << 20,
 	}
 	huma.Register(api, operation, func(ctx context.Context, in *In) (*answer, error) {
