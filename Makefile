@@ -24,6 +24,7 @@ quick:
 lint: $(LINT)
 	go vet ./...
 	go vet -tags $(TAGS) ./...
+	go test ./test/architecture
 	$(LINT) run --build-tags $(TAGS) ./...
 
 $(LINT):
@@ -31,5 +32,5 @@ $(LINT):
 
 # BENCH takes flags, as in: make bench BENCH="-only bulk -systems freshet,postgres"
 bench: build
-	scripts/install-test-servers --peers
+	scripts/install-test-servers
 	go run ./bench $(BENCH)

@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"errors"
+	"os"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -25,8 +26,11 @@ func TestPeersAgreeWithTheLedger(t *testing.T) {
 	for _, c := range []*contender{postgresContender, clickHouseContender, duckDBContender} {
 		for _, keys := range opts.keys {
 			t.Run(c.name+"/"+string(keys), func(t *testing.T) {
+				if testing.Short() && c != duckDBContender {
+					t.Skip("-short leaves out the servers")
+				}
 				err := compete(t.Context(), c, keys, opts, &report{})
-				if errors.As(err, new(notInstalledError)) {
+				if errors.As(err, new(notInstalledError)) && os.Getenv("CI") == "" {
 					t.Skip(err)
 				}
 				if err != nil {

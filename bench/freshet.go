@@ -17,8 +17,8 @@ import (
 	"freshet/internal/testpg/child"
 )
 
-// freshetProject leaves every setting at its default.
-const freshetProject = `sources:
+// plainProject leaves every setting at its default.
+const plainProject = `sources:
   web:
     push: {}
     fields:
@@ -44,10 +44,15 @@ type freshet struct {
 }
 
 func startFreshet(ctx context.Context, dir string, data dataset, opts options) (system, error) {
+	return startProject(ctx, plainProject, dir, data, opts)
+}
+
+// startProject takes a project with a place for the dataset's fields.
+func startProject(ctx context.Context, pattern, dir string, data dataset, opts options) (*freshet, error) {
 	if _, err := exec.LookPath(opts.freshetPath); err != nil {
 		return nil, notInstalledError{fmt.Errorf("there is no program %s; run `make build`", opts.freshetPath)}
 	}
-	project := fmt.Sprintf(freshetProject, joinColumns(data.columns(), "      {name}: {type}", "\n"))
+	project := fmt.Sprintf(pattern, joinColumns(data.columns(), "      {name}: {type}", "\n"))
 	if err := os.WriteFile(filepath.Join(dir, "freshet.yaml"), []byte(project), 0o600); err != nil {
 		return nil, err
 	}

@@ -100,7 +100,7 @@ func (t *table) compare(other entry, required float64) (lead, verdict string) {
 	}
 	ours, theirs := median(t.entries[i].samples(0)), median(other.samples(0))
 	ratio := ours / theirs
-	if t.lowerIsBetter {
+	if t.lowerIsBetter || other.isVariant() {
 		ratio = theirs / ours
 	}
 	switch {
@@ -109,7 +109,11 @@ func (t *table) compare(other entry, required float64) (lead, verdict string) {
 	case required > 0:
 		verdict += ": met"
 	}
-	return fmt.Sprintf("%.2f×", math.Floor(ratio*100)/100), verdict // rounded down, so that a miss never reads as the target
+	lead = fmt.Sprintf("%.2f×", math.Floor(ratio*100)/100) // rounded down, so that a miss never reads as the target
+	if other.isVariant() {
+		lead = "keeps " + lead
+	}
+	return lead, verdict
 }
 
 // samples returns one figure's value in every run.

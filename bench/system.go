@@ -65,7 +65,9 @@ var (
 	clickHouseContender = &contender{"clickhouse", "ClickHouse", appendNDJSON, clickHouseSQL, startClickHouse}
 	duckDBContender     = &contender{"duckdb", "DuckDB", appendNDJSON, standardSQL, startDuckDB}
 
-	contenders = []*contender{freshetContender, postgresContender, clickHouseContender, duckDBContender}
+	contenders = []*contender{
+		freshetContender, rulesContender, stackContender, postgresContender, clickHouseContender, duckDBContender,
+	}
 )
 
 // A notInstalledError gets a system skipped, not failed. Its text says how to install it.

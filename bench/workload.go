@@ -20,14 +20,19 @@ type workload struct {
 // A peer is a system that Freshet is compared with in a workload.
 type peer struct {
 	*contender
-	method   string
-	required float64 // Freshet must be this many times better; 0 if it is only shown
+	method string
+	// required is how many times better Freshet must be, or for a variant of Freshet, the share of its speed that the
+	// variant must keep. It is 0 for a peer that is only shown.
+	required float64
 }
+
+func (c *contender) isVariant() bool { return c == rulesContender || c == stackContender }
 
 // allWorkloads lists the workloads in the order in which they run on a store. The delay comes last, because it leaves
 // PostgreSQL with a replica to feed.
 func allWorkloads(bodySizes []int64) []workload {
 	all := []workload{bulkWorkload(bodySizes[0]), groupByWorkload}
+	all[0].peers = append(all[0].peers, peer{rulesContender, "(a lookup, checks, 1% bad)", 0.5}, peer{stackContender, "", 0.5})
 	for _, size := range bodySizes[1:] {
 		all = append(all, bulkWorkload(size))
 	}
@@ -36,7 +41,7 @@ func allWorkloads(bodySizes []int64) []workload {
 
 func (w workload) appliesTo(c *contender, keys keyKind) bool {
 	_, isPeer := w.peer(c)
-	return (isPeer || c == freshetContender) && (keys == intKeys || !w.intKeysOnly)
+	return (isPeer || c == freshetContender) && (keys == intKeys || !w.intKeysOnly && !c.isVariant())
 }
 
 func (w workload) peer(c *contender) (peer, bool) {

@@ -53,7 +53,7 @@ func runBulk(ctx context.Context, s *store, bodySize int64) ([]figure, error) {
 // load pushes the batches one after another, as their order matters, and waits until they are visible.
 func load(ctx context.Context, s *store, batches []batch) (span, error) {
 	began := time.Now()
-	limited := s.contender != freshetContender && s.opts.peerLimit > 0
+	limited := s.contender != freshetContender && !s.isVariant() && s.opts.peerLimit > 0
 	sent := s.upcoming(0)
 	for _, b := range batches {
 		if err := s.system.Push(ctx, b.body); err != nil {

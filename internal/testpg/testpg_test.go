@@ -10,8 +10,11 @@ import (
 )
 
 func TestLifecycle(t *testing.T) {
+	if testing.Short() {
+		t.Skip("-short leaves out PostgreSQL")
+	}
 	server, err := Start(t.Context(), "wal_level=logical")
-	if errors.Is(err, ErrNotInstalled) {
+	if errors.Is(err, ErrNotInstalled) && os.Getenv("CI") == "" {
 		t.Skip(err)
 	}
 	if err != nil {
