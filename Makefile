@@ -32,5 +32,5 @@ $(LINT):
 
 # BENCH takes flags, as in: make bench BENCH="-only bulk -systems freshet,postgres"
 bench: build
-	scripts/install-test-servers
+	scripts/install-test-servers --peers
 	go run ./bench $(BENCH)

@@ -53,6 +53,9 @@ func startProject(ctx context.Context, pattern, dir string, data dataset, opts o
 		return nil, notInstalledError{fmt.Errorf("there is no program %s; run `make build`", opts.freshetPath)}
 	}
 	project := fmt.Sprintf(pattern, joinColumns(data.columns(), "      {name}: {type}", "\n"))
+	if opts.memory != "" {
+		project += "memory: " + opts.memory + "\n"
+	}
 	if err := os.WriteFile(filepath.Join(dir, "freshet.yaml"), []byte(project), 0o600); err != nil {
 		return nil, err
 	}

@@ -3,17 +3,23 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"iter"
 	"net/http"
+	"strings"
 	"time"
+
+	"freshet/internal/testpg"
 )
 
-// Two variants of Freshet are measured against the plain one. Their bad records come on top of the dataset's, under
+// Variants of Freshet are measured against the plain one. Their bad records come on top of the dataset's, under
 // negative keys, so that the right checksum stays the same. They are not counted as changes.
 var (
 	rulesContender = &contender{"rules", "Freshet with rules", appendWithBadRecords, standardSQL, startWithRules}
 	stackContender = &contender{"stack", "Freshet with a full error stack", appendNDJSON, standardSQL, startWithStack}
+
+	onPostgresContender = &contender{"onpostgres", "Freshet on the PostgreSQL engine", appendNDJSON, standardSQL, startOnPostgres}
 )
 
 const rulesProject = `sources:
@@ -100,6 +106,27 @@ func startWithStack(ctx context.Context, dir string, data dataset, opts options)
 	}
 	return &withStack{freshet: f, preloaded: min(stackedRecords, data.rows)}, nil
 }
+
+// onPostgres is a Freshet whose warehouse is a server with the peer's settings.
+type onPostgres struct {
+	system
+	server *testpg.Server
+}
+
+func startOnPostgres(ctx context.Context, dir string, data dataset, opts options) (system, error) {
+	server, err := startPostgresServer(ctx)
+	if err != nil {
+		return nil, err
+	}
+	warehouse := "warehouse: " + strings.ReplaceAll(server.URL("postgres"), "%", "%%") + "\n"
+	f, err := startProject(ctx, warehouse+plainProject, dir, data, opts)
+	if err != nil {
+		return nil, errors.Join(err, server.Close())
+	}
+	return onPostgres{f, server}, nil
+}
+
+func (o onPostgres) Close() error { return errors.Join(o.system.Close(), o.server.Close()) }
 
 // withStack is a Freshet that has records on its error stack, and reports how long they take to list.
 type withStack struct {

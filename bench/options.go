@@ -22,7 +22,7 @@ type options struct {
 
 	peerLimit, readerPause, delayDuration time.Duration
 
-	freshetPath, chdbDir string
+	freshetPath, chdbDir, memory string
 }
 
 func parseOptions(args []string) (options, error) {
@@ -30,7 +30,8 @@ func parseOptions(args []string) (options, error) {
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	only := flags.String("only", "bulk,groupby,single,delay", "workloads")
 	keys := flags.String("keys", "int,text", "kinds of key; single and delay run with int only")
-	systems := flags.String("systems", "freshet,rules,stack,postgres,clickhouse,duckdb", "systems; rules and stack are Freshet too")
+	systems := flags.String("systems", "freshet,rules,stack,postgres,clickhouse,duckdb",
+		"systems; rules and stack are variants of Freshet, and so is onpostgres, which is left out by default")
 	bodies := flags.String("bodies", "20000,200000", "bulk: records per body; each size gets its own runs")
 	flags.Int64Var(&o.rows, "rows", 10_000_000, "rows in the store before the first run")
 	flags.Int64Var(&o.changes, "changes", 2_000_000, "bulk: changes per run")
@@ -41,6 +42,7 @@ func parseOptions(args []string) (options, error) {
 	flags.DurationVar(&o.readerPause, "pause", time.Second, "bulk: the reader's pause between queries")
 	flags.DurationVar(&o.delayDuration, "duration", 6*time.Second, "delay: length of a run")
 	flags.StringVar(&o.freshetPath, "freshet", "bin/freshet", "Freshet's binary")
+	flags.StringVar(&o.memory, "memory", "", "Freshet's memory setting, such as 1GB; by default it has none")
 	flags.StringVar(&o.chdbDir, "chdb", ".cache/chdb", "folder in which npm installed chdb")
 	_ = flags.Parse(args) // exits on an error
 

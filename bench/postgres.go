@@ -47,11 +47,16 @@ type postgres struct {
 	replica *pgxpool.Pool // nil until it is asked for
 }
 
-func startPostgres(ctx context.Context, dir string, data dataset, _ options) (system, error) {
+func startPostgresServer(ctx context.Context) (*testpg.Server, error) {
 	server, err := testpg.Start(ctx, postgresSettings("wal_level=minimal", "max_wal_senders=0")...)
 	if errors.Is(err, testpg.ErrNotInstalled) {
 		return nil, notInstalledError{err}
 	}
+	return server, err
+}
+
+func startPostgres(ctx context.Context, dir string, data dataset, _ options) (system, error) {
+	server, err := startPostgresServer(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -66,7 +66,8 @@ var (
 	duckDBContender     = &contender{"duckdb", "DuckDB", appendNDJSON, standardSQL, startDuckDB}
 
 	contenders = []*contender{
-		freshetContender, rulesContender, stackContender, postgresContender, clickHouseContender, duckDBContender,
+		freshetContender, rulesContender, stackContender, onPostgresContender,
+		postgresContender, clickHouseContender, duckDBContender,
 	}
 )
 

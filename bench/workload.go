@@ -26,13 +26,16 @@ type peer struct {
 	required float64
 }
 
-func (c *contender) isVariant() bool { return c == rulesContender || c == stackContender }
+func (c *contender) isVariant() bool {
+	return c == rulesContender || c == stackContender || c == onPostgresContender
+}
 
 // allWorkloads lists the workloads in the order in which they run on a store. The delay comes last, because it leaves
 // PostgreSQL with a replica to feed.
 func allWorkloads(bodySizes []int64) []workload {
 	all := []workload{bulkWorkload(bodySizes[0]), groupByWorkload}
-	all[0].peers = append(all[0].peers, peer{rulesContender, "(a lookup, checks, 1% bad)", 0.5}, peer{stackContender, "", 0.5})
+	all[0].peers = append(all[0].peers,
+		peer{rulesContender, "(a lookup, checks, 1% bad)", 0.5}, peer{stackContender, "", 0.5}, peer{onPostgresContender, "", 0})
 	for _, size := range bodySizes[1:] {
 		all = append(all, bulkWorkload(size))
 	}
