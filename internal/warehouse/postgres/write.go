@@ -62,18 +62,19 @@ func (t *transaction) Compute(ctx context.Context, table, query string) (int64, 
 	create := func(name string) string { return "create temp table " + name + " on commit drop as " + query }
 	if t.tables[table] { // the query may read the table that it replaces
 		return t.fill(ctx, table, create("freshet_next"), "drop table "+workSchema+table,
-			"alter table "+workSchema+"freshet_next rename to "+table)
+			"alter table "+workSchema+"freshet_next rename to "+table, analyze(table))
 	}
-	return t.fill(ctx, table, create(table))
+	return t.fill(ctx, table, create(table), analyze(table))
 }
 
+// Extend does not analyze again, since it may be called for each record. The planner goes by the table's size.
 func (t *transaction) Extend(ctx context.Context, table, query string) (int64, error) {
 	return t.fill(ctx, table, "insert into "+workSchema+table+" "+query)
 }
 
 // fill runs statements under a savepoint, and gives the count of the first.
 func (t *transaction) fill(ctx context.Context, table string, statements ...string) (int64, error) {
-	all := slices.Concat([]string{"savepoint fill"}, statements, []string{analyze(table), "release fill"})
+	all := slices.Concat([]string{"savepoint fill"}, statements, []string{"release fill"})
 	results, err := t.pipeline(ctx, all...)
 	if err == nil {
 		t.tables[table] = true
