@@ -87,7 +87,7 @@ func (d *Daemon) Settle(ctx context.Context) error {
 			before += w.announcements()
 		}
 		for _, w := range d.workers {
-			if err := w.await(ctx); err != nil {
+			if err := w.awaitRest(ctx); err != nil {
 				return err
 			}
 		}

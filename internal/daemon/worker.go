@@ -39,6 +39,7 @@ type worker struct {
 	mutex           sync.Mutex
 	announced, done uint64
 	passed          chan struct{} // closed when done has moved
+	putOff          bool          // the last pass left missed lookups for a later one
 	failures        map[*plan.Transfer]*failure
 	red             map[*plan.Transfer]string
 	lookupsChanged  map[*plan.Transfer]bool
@@ -86,11 +87,23 @@ func (w *worker) announcements() uint64 {
 
 // await returns after a pass that began later than all announcements so far.
 func (w *worker) await(ctx context.Context) error {
-	for target := w.announcements(); ; {
+	target := w.announcements()
+	return w.until(ctx, func() bool { return w.done >= target })
+}
+
+// awaitRest is await that also waits for the retries of missed lookups that have been put off.
+func (w *worker) awaitRest(ctx context.Context) error {
+	target := w.announcements()
+	return w.until(ctx, func() bool { return w.done >= target && !w.putOff })
+}
+
+// until returns once a condition holds, which it tests under the mutex after each pass.
+func (w *worker) until(ctx context.Context, holds func() bool) error {
+	for {
 		w.mutex.Lock()
-		done, passed := w.done, w.passed
+		reached, passed := holds(), w.passed
 		w.mutex.Unlock()
-		if done >= target {
+		if reached {
 			return nil
 		}
 		select {
@@ -120,6 +133,7 @@ func (w *worker) run(ctx context.Context) {
 		w.mutex.Lock()
 		close(w.passed)
 		w.done, w.passed = announced, make(chan struct{})
+		w.putOff = slices.ContainsFunc(w.transfers, func(t *plan.Transfer) bool { return w.lookupsChanged[t] && w.failures[t] == nil })
 		w.mutex.Unlock()
 	}
 }

@@ -16,6 +16,7 @@ type Candidate struct {
 	Group, OldGroup string // empty for none
 	Fault           *Fault
 	Paired          bool // it goes or stays together with the next record
+	Borrows         bool // it takes values from its key's earlier records
 	Settles         bool // if it passes, its group's earlier entries no longer matter
 }
 
@@ -28,8 +29,6 @@ type Blocker struct {
 // Verdicts say which records cannot be applied now.
 type Verdicts struct {
 	Failed, Held, Superseded int64
-	// First is the first record that failed.
-	First *Candidate
 
 	states     []State // by candidate; empty for one that passes
 	candidates []Candidate
@@ -49,12 +48,10 @@ func Decide(candidates []Candidate, blockers map[string]Blocker) *Verdicts {
 		d.decide(start, end)
 		start = end
 	}
-	for i, state := range v.states {
+	for _, state := range v.states {
 		switch state {
 		case Failed:
-			if v.Failed++; v.First == nil {
-				v.First = &candidates[i]
-			}
+			v.Failed++
 		case Held:
 			v.Held++
 		case superseded:
@@ -82,13 +79,13 @@ func (d *decision) decide(start, end int) {
 		d.supersede(last)
 	}
 	for _, candidate := range unit {
-		stays = stays || d.blocked(candidate.Group, candidate.Record) || d.blocked(candidate.OldGroup, candidate.Record)
+		stays = stays || d.waits(candidate)
 	}
 	for i := start; stays && i < end; i++ {
 		candidate := d.candidates[i]
 		d.states[i] = Held
-		// A field that cannot be filled may well be in the record that this one waits for.
-		if fault := candidate.Fault; fault != nil && (fault.Step != AtFill || !d.blocked(candidate.Group, candidate.Record)) {
+		// What is wrong with a borrowed value, or its lack, may well be the fault of the record that this one waits for.
+		if fault := candidate.Fault; fault != nil && (fault.Step == AtConversion || !candidate.Borrows || !d.waits(candidate)) {
 			d.states[i] = Failed
 		}
 		for _, group := range []string{candidate.Group, candidate.OldGroup} {
@@ -98,6 +95,10 @@ func (d *decision) decide(start, end int) {
 			}
 		}
 	}
+}
+
+func (d *decision) waits(c Candidate) bool {
+	return d.blocked(c.Group, c.Record) || d.blocked(c.OldGroup, c.Record)
 }
 
 func (d *decision) blocked(group string, number int64) bool {
@@ -128,14 +129,14 @@ func (s Stack) Blockers(input, groups string) string {
 // Any reports whether some record is kept from being applied.
 func (v *Verdicts) Any() bool { return v.Failed+v.Held+v.Superseded > 0 }
 
-// FailedFrom counts the records that failed, from a given one on.
-func (v *Verdicts) FailedFrom(first int64) (count int64) {
+// FailedFrom lists the records that failed, from a given one on.
+func (v *Verdicts) FailedFrom(first int64) (failed []Candidate) {
 	for i, state := range v.states {
 		if state == Failed && v.candidates[i].Record >= first {
-			count++
+			failed = append(failed, v.candidates[i])
 		}
 	}
-	return count
+	return failed
 }
 
 func textColumns(names ...string) []record.Column {

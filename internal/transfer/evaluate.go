@@ -28,9 +28,13 @@ type variant struct {
 	try     bool // an expression that raises an error fails its record, not the statement
 	stopAt  int  // this fault's expression, and all after it, are left out
 	failing bool // and every record has that fault
+	without *int // this fault's expression alone is left out, and fails the records to which it applies
 }
 
-var plain = variant{stopAt: math.MaxInt}
+var (
+	plain  = variant{stopAt: math.MaxInt}
+	trying = variant{stopAt: math.MaxInt, try: true}
+)
 
 // evaluation is the SQL of a transfer's filter, rules and checks. See evaluate.sql.
 type evaluation struct {

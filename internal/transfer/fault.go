@@ -2,6 +2,7 @@ package transfer
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,7 +22,11 @@ type fault struct {
 	values []shown
 	advice string
 	raises bool // it is an expression that can raise an error
+
+	hasSubquery bool
 }
+
+var subquery = regexp.MustCompile(`(?i)\(\s*(select|with|from)\b`)
 
 const separator = "\x1f"
 
@@ -49,9 +54,18 @@ func (e *evaluation) add(f fault) int {
 	number := len(e.faults)
 	if e.faults = append(e.faults, f); e.failing && number == e.stopAt {
 		// What this expression would have given is missing further on, which must not pass for the cause.
-		*e.failures = slices.Insert(*e.failures, 0, e.failure("true", number))
+		*e.failures = slices.Insert(*e.failures, 0, e.failure(e.always(), number))
 	}
 	return number
+}
+
+// always is a condition that holds for every record, and reads all columns of the transfer's sql. The engine would skip
+// one that only a left-out expression reads, and that expression would be blamed for its error.
+func (e *evaluation) always() string {
+	if len(e.Outputs) == 0 || e.failures != &e.byRecord {
+		return "true"
+	}
+	return "length(concat(" + strings.Join(e.Outputs, ", ") + ")) >= 0"
 }
 
 // failIf fails the records that meet a condition.
@@ -63,9 +77,13 @@ func (e *evaluation) failIf(condition string, f fault) {
 
 // compute is an expression that can raise an error, evaluated only for the records that meet a condition.
 func (e *evaluation) compute(when, sql string, f fault) string {
+	f.hasSubquery = subquery.MatchString(sql)
 	number := e.add(f)
 	switch {
 	case number >= e.stopAt:
+		when = "false"
+	case e.without != nil && *e.without == number:
+		*e.failures = append(*e.failures, e.failure(when, number))
 		when = "false"
 	case e.try:
 		// "Is null" is never NULL itself, so a NULL here can only stand for an error.

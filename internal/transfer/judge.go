@@ -83,13 +83,13 @@ func (m *member) findCandidates(ctx context.Context) ([]errorstack.Candidate, ma
 			failure                    string
 			isOldKey, passes, complete bool
 		)
-		err := rows.Scan(&mark.Record, &isOldKey, &mark.Group, &failure, &passes, &complete, &mark.Paired,
+		err := rows.Scan(&mark.Record, &isOldKey, &mark.Group, &failure, &passes, &complete, &mark.Paired, &mark.Borrows,
 			&conversion.Reason, &conversion.Field, &conversion.Value, &blocker.Since, &blocker.Moves)
 		if blocker.Since > 0 {
 			blockers[mark.Group] = blocker
 		}
 		if len(candidates) == 0 || candidates[len(candidates)-1].Record != mark.Record {
-			candidates = append(candidates, errorstack.Candidate{Record: mark.Record, Paired: mark.Paired})
+			candidates = append(candidates, errorstack.Candidate{Record: mark.Record, Paired: mark.Paired, Borrows: mark.Borrows})
 		}
 		candidate := &candidates[len(candidates)-1]
 		if isOldKey {

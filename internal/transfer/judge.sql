@@ -38,6 +38,7 @@ troubled as (
 )
 select m._record, m._part = 0, coalesce(m._group, ''), coalesce(m._failure, ''), m._passes,
     m._mode <> 'before' and (i._absent is null or m._mode in ('delete', 'reverse')), coalesce(i._paired, false),
+    i._absent is not null,
     coalesce(i._reason, ''), coalesce(i._field, ''), coalesce(i._value, ''),
     coalesce(b._since, 0), coalesce(b._moves, false)
 from {{.Marks}} m

@@ -27,13 +27,20 @@ func (m *member) evaluate(ctx context.Context) error {
 		return nil
 	}
 	m.evaluated = m.table("evaluated")
+	canTry := m.tx.Dialect().Try != "" && m.SQL == nil
+	if canTry && m.wary {
+		_, err := m.tx.Compute(ctx, m.evaluated, m.over(trying, "true"))
+		if !isRejected(err) {
+			return err
+		}
+	}
 	_, err := m.tx.Compute(ctx, m.evaluated, m.plain.sql())
 	if !isRejected(err) {
 		return err
 	}
-	if m.tx.Dialect().Try != "" && m.SQL == nil {
+	if canTry {
 		// TRY finds them all in one pass, but does not take every expression.
-		if _, err = m.tx.Compute(ctx, m.evaluated, m.evaluation(variant{try: true, stopAt: plain.stopAt}).sql()); err == nil {
+		if _, err = m.tx.Compute(ctx, m.evaluated, m.over(trying, "true")); err == nil {
 			return m.fetchMessages(ctx)
 		} else if !isRejected(err) {
 			return err
@@ -107,9 +114,16 @@ func (m *member) blame(ctx context.Context, number int64, err error) error {
 			continue
 		}
 		m.messages[number] = err.Error()
-		_, err = m.tx.Extend(ctx, m.evaluated, m.over(variant{stopAt: i, failing: true}, between([]int64{number})))
-		if !isRejected(err) {
-			break
+		variants := []variant{{stopAt: i, failing: true}}
+		if f.hasSubquery {
+			// An engine may run a subquery for every record, also for one that the filter has turned down. If all else
+			// works, the record fails only if the expression applies to it.
+			variants = slices.Insert(variants, 0, variant{stopAt: plain.stopAt, without: &i})
+		}
+		for _, v := range variants {
+			if _, err = m.tx.Extend(ctx, m.evaluated, m.over(v, between([]int64{number}))); !isRejected(err) {
+				return err
+			}
 		}
 	}
 	return err

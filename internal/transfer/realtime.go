@@ -28,11 +28,15 @@ func (r *Runner) CatchUp(ctx context.Context, transfers []*plan.Transfer) (Rest,
 	for _, t := range transfers {
 		stores = append(stores, t.To.Name)
 	}
-	for round, limit := 0, int64(0); ; round++ {
-		j := &job{Runner: r, input: r.input(transfers[0].From), leadersFirst: round%2 == 0 && limit == 0, limit: limit}
+	for round, limit, wary := 0, int64(0), false; ; round++ {
+		j := &job{Runner: r, input: r.input(transfers[0].From), leadersFirst: round%2 == 0 && limit == 0, limit: limit, wary: wary}
 		err := r.Engine.Write(ctx, stores, func(tx warehouse.Tx) error { return j.run(ctx, tx, transfers) })
 		if shorter, ok := errors.AsType[tooLong](err); ok {
 			limit = int64(shorter)
+			continue
+		}
+		if errors.Is(err, warehouse.ErrAborted) && !wary {
+			wary = true
 			continue
 		}
 		if err != nil {
@@ -62,6 +66,7 @@ type job struct {
 	// leadersFirst takes turns, so that a transfer that is far behind and those that are up to date all get on.
 	leadersFirst bool
 	limit        int64 // 0 for none
+	wary         bool  // see member.wary
 
 	books []*book
 	head  int64
@@ -170,7 +175,7 @@ func (j *job) take(ctx context.Context, tx warehouse.Tx, due []*book, upTo int64
 		if b.Reached, b.Records = upTo, taken+extracted.records; extracted.records == 0 {
 			continue
 		}
-		m := &member{Transfer: b.Transfer, tx: tx, book: b, batch: extracted, alone: alone}
+		m := &member{Transfer: b.Transfer, tx: tx, book: b, batch: extracted, alone: alone, wary: j.wary}
 		if m.request, err = b.realtimeRequest(ctx, cuts[0].sourceRequest); err != nil {
 			return err
 		}
@@ -216,8 +221,8 @@ func (m *member) account(ctx context.Context) error {
 		}
 	}
 	if m.halted {
-		m.request.Status, m.book.RedRequest = Red, m.request.number
-		m.request.note(fmt.Sprintf("%s %d: %s", stoppedAt, m.verdicts.First.Record, m.verdicts.First.Fault.Reason), outcome.Failed)
+		m.book.RedRequest = m.request.number
+		m.request.stop(m.verdicts.FailedFrom(0))
 	}
 	return m.settle(ctx)
 }

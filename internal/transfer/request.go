@@ -108,6 +108,13 @@ func (r *Request) note(text string, records int64) {
 // stoppedAt starts the message of a request that turns red.
 const stoppedAt = "stopped at record"
 
+// stop turns the request red, and names the first of the records that have failed.
+func (r *Request) stop(failed []errorstack.Candidate) {
+	text := fmt.Sprintf("%s %d: %s", stoppedAt, failed[0].Record, failed[0].Fault.Reason)
+	r.Messages = slices.DeleteFunc(r.Messages, func(m Message) bool { return m.Text == text })
+	r.Status, r.Messages = Red, append(r.Messages, Message{text, int64(len(failed))})
+}
+
 // StoppedAt gives the message with which the request last turned red.
 func (r *Request) StoppedAt() string {
 	for _, message := range slices.Backward(r.Messages) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 
 	"freshet/internal/control"
 	"freshet/internal/errorstack"
@@ -40,7 +41,7 @@ func (r *Runner) Retry(ctx context.Context, t *plan.Transfer, selection *errorst
 	if selection == nil {
 		return try.run(ctx)
 	}
-	try.chosen = func(s errorstack.Stack) string { return s.Selected(*selection) + " union " + s.Orphans() }
+	try.chosen = func(s errorstack.Stack) string { return s.Selected(*selection) + " union (" + s.Orphans() + ")" }
 	request, err := try.run(ctx)
 	if err != nil {
 		return nil, err
@@ -203,9 +204,13 @@ func (try *retry) apply(ctx context.Context, b *book, entries batch) (err error)
 			return err
 		}
 	}
-	if m.halts, err = try.stillRed(ctx, b); err != nil {
-		return err
+	first := int64(math.MaxInt64)
+	if b.RedRequest > 0 && !try.release {
+		if first, err = b.firstOfRed(ctx); err != nil {
+			return err
+		}
 	}
+	m.halts = func(v *errorstack.Verdicts) bool { return exceeded(b.Spec.Errors, int64(len(v.FailedFrom(first))), 0) }
 	stack, among := b.Stack(), errorstack.Among(entries.table)
 	before, err := stack.Tally(ctx, b.tx, among)
 	if err != nil {
@@ -237,22 +242,23 @@ func (try *retry) apply(ctx context.Context, b *book, entries batch) (err error)
 	m.request.add(m.outcome())
 	m.request.Status, m.request.ClosedAt = Green, control.Now()
 	b.enter(m.request)
-	if try.request, try.entered = m.request, true; m.halted {
-		m.request.Status = Red
-		return nil
+	if try.request, try.entered = m.request, true; !m.halted {
+		return b.resume(ctx)
 	}
-	return b.resume(ctx)
+	red, err := b.request(ctx, b.RedRequest)
+	if err == nil {
+		failed := m.verdicts.FailedFrom(first)
+		red.stop(failed)
+		m.request.stop(failed)
+	}
+	return err
 }
 
-// stillRed gives the test whether a red request's records fail as before. Older entries of the stack do not count.
-func (try *retry) stillRed(ctx context.Context, b *book) (func(*errorstack.Verdicts) bool, error) {
-	if b.RedRequest == 0 || try.release {
-		return func(*errorstack.Verdicts) bool { return false }, nil
-	}
-	var first int64
+// firstOfRed gives the first entry of the red request. Older entries of the stack do not keep it red.
+func (b *book) firstOfRed(ctx context.Context) (first int64, err error) {
 	query := fmt.Sprintf("select coalesce(min(_record), %d) from %s where _request = %d", b.Records+1, b.Stack().Table(), b.RedRequest)
-	err := control.Select(b.tx, query).Into(ctx, &first)
-	return func(v *errorstack.Verdicts) bool { return exceeded(b.Spec.Errors, v.FailedFrom(first), 0) }, err
+	err = control.Select(b.tx, query).Into(ctx, &first)
+	return first, err
 }
 
 // resume ends the red status of a transfer's request, if it has one.

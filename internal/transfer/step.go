@@ -29,6 +29,9 @@ type member struct {
 	batch   batch
 	// alone is true if the transfer shares rows with siblings, and these have been through the batch before.
 	alone bool
+	// wary is true if an error has aborted an earlier try, as it does on some engines once a store has been written for
+	// a lookup to see. Then no expression is given the chance to raise one.
+	wary bool
 	// halts says whether the failures turn the request red, in which case nothing is applied.
 	halts func(*errorstack.Verdicts) bool
 

@@ -1,0 +1,212 @@
+package conformance
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// The values that make a record fail: at conversion, at the check, and in the rule.
+const (
+	unreadable = "bad"
+	unlucky    = "13"
+	noNumber   = "oops"
+)
+
+const null = "null"
+
+// values has fields by name, as a query prints them. Numbers are small, and days and versions have one digit.
+type values map[string]string
+
+// sent is a record. A field that is not in it is left out.
+type sent struct {
+	number int64
+	mode   string
+	oldID  string
+	paired bool
+	values values
+	state  string // on the stack
+}
+
+func (r sent) writes() bool  { return r.mode == "after" || r.mode == "new" || r.mode == "add" }
+func (r sent) removes() bool { return r.mode == "delete" || r.mode == "reverse" }
+
+func (r sent) touches(other sent) bool {
+	return slices.ContainsFunc([]string{r.values["id"], r.oldID}, func(id string) bool {
+		return id != "" && (id == other.values["id"] || id == other.oldID)
+	})
+}
+
+// lastDay stands for all days after those that records name.
+const lastDay = 9
+
+// model does what a transfer should, one record at a time.
+type model struct {
+	shape
+	rows  map[string]values
+	days  map[string]*[lastDay + 1]*sent // of a time-dependent store: the record that each day has
+	stack []sent
+	taken int64
+}
+
+func (m *model) take(records []sent) {
+	for len(records) > 0 {
+		size := 1
+		if records[0].paired && len(records) > 1 && records[1].number == records[0].number+1 {
+			size = 2
+		}
+		m.takeTogether(records[:size])
+		records = records[size:]
+	}
+}
+
+func (m *model) takeTogether(unit []sent) {
+	last, fails := unit[len(unit)-1], slices.ContainsFunc(unit, m.fails)
+	if m.supersede && !fails && last.mode != "before" {
+		m.stack = slices.DeleteFunc(m.stack, last.touches)
+	}
+	waits := slices.ContainsFunc(m.stack, last.touches)
+	for _, r := range unit {
+		if !fails && !waits {
+			m.apply(r)
+			continue
+		}
+		// Behind another record, one that leaves fields out cannot be judged yet.
+		undecided := waits && m.partial && len(r.values) < len(m.fields()) && r.values["v"] != unreadable
+		if r.state = "held"; m.fails(r) && !undecided {
+			r.state = "failed"
+		}
+		m.stack = append(m.stack, r)
+	}
+}
+
+func (m *model) retry() {
+	stacked := m.stack
+	m.stack = nil
+	m.take(stacked)
+}
+
+// filled gives all of a record's fields. Those that nothing can tell are empty.
+func (m *model) filled(r sent) values {
+	all := values{}
+	for _, field := range m.fields() {
+		if all[field] = null; m.partial && r.writes() {
+			all[field] = m.rows[cmp.Or(r.oldID, r.values["id"])][field]
+		}
+	}
+	maps.Copy(all, r.values)
+	return all
+}
+
+func (m *model) selects(r sent) bool {
+	g := m.filled(r)["g"]
+	return !m.filtered || g == "a" || g == "b" || g == null && r.mode == "delete"
+}
+
+func (m *model) fails(r sent) bool {
+	all := m.filled(r)
+	switch {
+	case all["v"] == unreadable:
+		return true
+	case !m.selects(r):
+		return false
+	case !r.writes():
+		return m.sums && r.mode == "before" && all["v"] == unlucky
+	default:
+		return all["v"] == unlucky || all["s"] == noNumber || all["v"] == "" || all["s"] == "" || r.oldID != "" && all["g"] == "" ||
+			m.versioned && all["version"] == null
+	}
+}
+
+func (m *model) apply(r sent) {
+	all := m.filled(r)
+	id := all["id"]
+	was := m.rows[id]
+	switch {
+	case m.dated:
+		m.cover(r, all)
+	case m.versioned && was != nil && all["version"] != null && all["version"] < was["version"]:
+	case r.mode == "before":
+		if m.sums && was != nil {
+			was["total"] = combine(was["total"], all["v"], func(a, b int) int { return a - b }, true)
+		}
+	case r.removes() || !m.selects(r):
+		delete(m.rows, r.oldID)
+		delete(m.rows, id)
+	default:
+		all["total"] = combine(was["total"], all["v"], func(a, b int) int { return a + b }, true)
+		all["low"] = combine(was["low"], all["v"], func(a, b int) int { return min(a, b) }, false)
+		all["high"] = combine(was["high"], all["v"], func(a, b int) int { return max(a, b) }, false)
+		all["g"] = cmp.Or(all["g"], null)
+		delete(m.rows, r.oldID)
+		m.rows[id] = all
+	}
+}
+
+// combine passes over NULL, as SQL's aggregates do.
+func combine(stored, value string, with func(a, b int) int, fromZero bool) string {
+	a, noneYet := strconv.Atoi(stored)
+	b, noValue := strconv.Atoi(value)
+	switch {
+	case noValue != nil:
+		return cmp.Or(stored, null)
+	case noneYet != nil && !fromZero:
+		return value
+	default:
+		return strconv.Itoa(with(a, b))
+	}
+}
+
+func day(number int) string { return fmt.Sprint("2020-01-0", number) }
+
+func (m *model) cover(r sent, all values) {
+	if m.days[all["id"]] == nil {
+		m.days[all["id"]] = new([lastDay + 1]*sent)
+	}
+	for i := 1; i <= lastDay; i++ {
+		inside := (all["first"] == null || day(i) >= all["first"]) && (all["last"] == null || day(i) <= all["last"])
+		if inside && r.writes() {
+			m.days[all["id"]][i] = &r
+		} else if inside && r.removes() {
+			m.days[all["id"]][i] = nil
+		}
+	}
+}
+
+// current gives the store's rows, with the shape's columns.
+func (m *model) current() string {
+	rows := slices.Collect(maps.Values(m.rows))
+	for _, days := range m.days {
+		for i, r := range days {
+			if r == nil {
+				continue
+			}
+			if days[i-1] != r {
+				rows = append(rows, m.filled(*r))
+				rows[len(rows)-1]["first"] = day(i)
+			}
+			if rows[len(rows)-1]["last"] = day(i); i == lastDay {
+				rows[len(rows)-1]["last"] = null
+			}
+		}
+	}
+	printed := make([]string, len(rows))
+	for i, row := range rows {
+		row["n"] = row["s"]
+		for _, column := range m.columns() {
+			printed[i] = strings.TrimSpace(printed[i] + " " + row[column])
+		}
+	}
+	return sorted(printed)
+}
+
+func (m *model) states() string {
+	words := make([]string, len(m.stack))
+	for i, r := range m.stack {
+		words[i] = fmt.Sprint(r.number, " ", r.state)
+	}
+	return strings.Join(words, "; ")
+}
