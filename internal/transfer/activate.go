@@ -69,10 +69,15 @@ func (s *step) writes() (writes []store.Write) {
 // columns gives the member's value for each column of the step's records.
 func (m *member) columns(writes []store.Write) []column {
 	value := func(field record.Field) column {
-		if m.Rule(field) == nil {
+		switch rule := m.Rule(field); {
+		case rule == nil:
 			return column{field.Column(), m.tx.Dialect().Null(field.Type)}
+		case m.batch.absent && rule.Copies != nil && rule.Aggregation == project.Sum:
+			const unlessBorrowed = "case when coalesce(strpos(e._absent, '%s'), 0) = 0 then e.%s end"
+			return column{field.Column(), fmt.Sprintf(unlessBorrowed, borrowedMark(*rule.Copies), field.Column())}
+		default:
+			return column{field.Column(), "e." + field.Column()}
 		}
-		return column{field.Column(), "e." + field.Column()}
 	}
 	var columns []column
 	for _, field := range m.To.RowKey() {

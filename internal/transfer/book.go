@@ -49,7 +49,12 @@ func (*Runner) Start(ctx context.Context, tx warehouse.Tx, id int) error {
 			set status = 'green', closed_at = coalesce(closed_at, %[2]d),
 				superseded = superseded + failed + held + waiting, failed = 0, held = 0, waiting = 0
 			where transfer = %[1]d and kind = '%[3]s'`
-	_, err := tx.Exec(ctx, fmt.Sprintf(script, id, control.Now().UnixMicro(), realtimeKind))
+	create := statements.Render("create recalled", struct {
+		warehouse.Dialect
+		ID    int
+		Table string
+	}{tx.Dialect(), id, recalledTable(id)})
+	_, err := tx.Exec(ctx, create+fmt.Sprintf(script, id, control.Now().UnixMicro(), realtimeKind))
 	return err
 }
 

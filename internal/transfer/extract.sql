@@ -13,20 +13,12 @@ Filling in what partial records leave out.
 
 Each record points at its key's previous record, under the old key if it moves the row. In every round it takes what it
 lacks from there, and then points where that one pointed, so a chain of any length is done in a few rounds. A delete
-ends a chain. What is still lacking at the end comes from the stored row of the key with which the chain began.
+ends a chain. What is still lacking at the end comes from the key with which the chain began: from its recalled values
+(see recall.go), or else its stored row.
 */}}
 {{define "chains"}}
 with events as (
-    select _record, 1 as _second, coalesce(_mode, 'after') in ('delete', 'reverse') as _ends
-        {{range .Identity}}, {{.Column}}{{end}}
-    from {{.Input}}
-    where _mode is distinct from 'before'
-    {{if .Moved}}
-    union all
-    select _record, 0, true {{range .Identity}}, {{.OldColumn}}{{end}}
-    from {{.Input}}
-    where {{template "moves" .From.Schema}}
-    {{end}}
+    {{template "events" .}}
 ), followed as (
     select *, lag(_record) over by_key as _previous, lag(_ends) over by_key as _after_end
     from events
@@ -39,6 +31,20 @@ select i._record, case when not l._after_end then l._previous end as _previous
     {{range .Fields}}, i.{{.Column}}, coalesce(strpos(i._absent, '{{.AbsentMark}}') > 0, false) as lacks{{.ID}}{{end}}
 from {{.Input}} i
 left join links l on l._record = i._record
+{{end}}
+
+{{/* events: what the records do to each key. A move ends its old key first. */}}
+{{define "events"}}
+select _record, 1 as _second, coalesce(_mode, 'after') in ('delete', 'reverse') as _ends
+    {{range .Identity}}, {{.Column}}{{end}}
+from {{.Input}}
+where _mode is distinct from 'before'
+{{if .Moved}}
+union all
+select _record, 0, true {{range .Identity}}, {{.OldColumn}}{{end}}
+from {{.Input}}
+where {{template "moves" .From.Schema}}
+{{end}}
 {{end}}
 
 {{define "moves"}}
@@ -64,18 +70,26 @@ left join {{.Chains}} p on p._record = c._previous
 {{define "filled"}}
 select i._record, i._mode, i._reason,
     nullif('' {{range .From.Schema.Fields}} || case when
-        {{if not ($.Fields.Has .)}} strpos(i._absent, '{{.AbsentMark}}') > 0
-        {{else if $.StoredAs .}} c.lacks{{.ID}} and s._opened is null
-        {{else}} c.lacks{{.ID}} {{end}}
-    then '{{.AbsentMark}}' else '' end {{end}}, '') as _absent
+        {{if $.Fields.Has .}} c.lacks{{.ID}}
+            {{if $.Recalls .}} and r{{.ID}}._key is null {{end}} {{if $.StoredAs .}} and s._opened is null {{end}}
+        {{else}} strpos(i._absent, '{{.AbsentMark}}') > 0 {{end}}
+    then '{{.AbsentMark}}'
+        {{if $.Adds .}} when strpos(i._absent, '{{.AbsentMark}}') > 0 then '{{$.BorrowedMark .}}' {{end}}
+    else '' end {{end}}, '') as _absent
     {{range .From.Schema.Fields}},
-        {{if not ($.Fields.Has .)}} i.{{.Column}}
-        {{else if $.StoredAs .}} case when c.lacks{{.ID}} then {{$.Cast (print "s." ($.StoredAs .).Column) .Type}} else c.{{.Column}} end
-        {{else}} c.{{.Column}} {{end}} as {{.Column}}
+        {{if $.Fields.Has .}}
+            case when not c.lacks{{.ID}} then c.{{.Column}}
+            {{if $.Recalls .}} when r{{.ID}}._key is not null then {{$.Cast (print "r" .ID "._value") .Type}} {{end}}
+            {{if $.StoredAs .}} else {{$.Cast (print "s." ($.StoredAs .).Column) .Type}} {{end}}
+            end
+        {{else}} i.{{.Column}} {{end}} as {{.Column}}
     {{end}}
     {{range .From.Schema.Key}}, i.{{.OldColumn}}{{end}}
 from {{.Input}} i
 join {{.Chains}} c on c._record = i._record
+{{range .Fields}}{{if $.Recalls .}}
+left join (select * from {{$.Recalled}} where _field = {{$.Label .}}) r{{.ID}} on r{{.ID}}._key = {{$.KeyText "c.start"}}
+{{end}}{{end}}
 {{if .FindsRows}}
 left join {{.To.Table}} s on s._closed is null
     {{range .To.Key}} and s.{{.Column}} = c.start{{($.Rule .).Copies.ID}}{{end}}

@@ -19,16 +19,23 @@ type filling struct {
 	Input, Chains string
 	Moved         bool
 	Fields        record.Fields
+
+	Verdicts, Latest string // work tables, for recall.sql
 }
 
-// fill gives the work table that the transfer's expressions read.
-func (m *member) fill(ctx context.Context) (string, error) {
+func (m *member) filling() *filling {
 	f := &filling{Transfer: m.Transfer, Dialect: m.tx.Dialect(), Input: m.batch.table, Moved: m.moves(), Fields: m.Needs}
 	if f.Moved { // under its new key the row is a new one, and needs all its values
 		f.Fields = slices.DeleteFunc(slices.Clone(m.From.Schema.Fields), func(field record.Field) bool {
 			return !m.Needs.Has(field) && !m.keptFields().Has(field)
 		})
 	}
+	return f
+}
+
+// fill gives the work table that the transfer's expressions read.
+func (m *member) fill(ctx context.Context) (string, error) {
+	f := m.filling()
 	if !m.batch.absent || len(f.Fields) == 0 || len(m.Identity) == 0 {
 		return f.Input, nil
 	}
@@ -56,6 +63,18 @@ func (m *member) keptFields() (fields record.Fields) {
 	}
 	return fields
 }
+
+// Adds reports whether a rule sums the field as it is.
+func (f *filling) Adds(field record.Field) bool {
+	return slices.ContainsFunc(f.Rules, func(r plan.Rule) bool {
+		return r.Aggregation == project.Sum && r.Copies != nil && *r.Copies == field
+	})
+}
+
+// BorrowedMark stands in _absent for such a field once it is filled. Checks may read the value, but the sum has it already.
+func (*filling) BorrowedMark(field record.Field) string { return borrowedMark(field) }
+
+func borrowedMark(field record.Field) string { return "<" + field.Column() + ">" }
 
 // FindsRows reports whether a record's stored row can be found from its identity.
 func (f *filling) FindsRows() bool {

@@ -88,8 +88,8 @@ func (r *Runner) Resume(ctx context.Context, transfers []*plan.Transfer) error {
 }
 
 func (r *Runner) resume(ctx context.Context, t *plan.Transfer, position Position) error {
-	if position.Stacked == 0 {
-		return nil
+	if err := r.forgetUnused(ctx, t); err != nil || position.Stacked == 0 {
+		return err
 	}
 	if grouping := r.Plan.Grouping(t); position.grouping != grouping {
 		if _, err := (&retry{Runner: r, transfer: t}).run(ctx); err != nil {

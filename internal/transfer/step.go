@@ -151,8 +151,11 @@ func (m *member) verdictsTable(ctx context.Context) (string, error) {
 	return m.table("no_verdicts"), m.verdicts.Load(ctx, m.tx, m.table("no_verdicts"))
 }
 
-// settle books what the batch did besides: warnings, and entries of the stack that it has superseded.
+// settle books what the batch did besides: values to recall, warnings, and entries of the stack that it has superseded.
 func (m *member) settle(ctx context.Context) error {
+	if err := m.remember(ctx); err != nil {
+		return err
+	}
 	warning := 0
 	for _, check := range m.Checks {
 		if check.Warn {

@@ -10,6 +10,7 @@
 //	retry.go     runs the error stack       narrow.go            finds the records that raise errors
 //	simulate.go  runs and rolls back        judge.go             decides what is stacked
 //	book.go      positions and counts       activate.go          hands the rest to the store
+//	recall.go    keeps what partial records will need
 package transfer
 
 import (

@@ -47,6 +47,7 @@ const lastDay = 9
 type model struct {
 	shape
 	rows  map[string]values
+	known map[string]values              // each key's latest values, also if the filter turns them down
 	days  map[string]*[lastDay + 1]*sent // of a time-dependent store: the record that each day has
 	stack []sent
 	taken int64
@@ -75,7 +76,7 @@ func (m *model) takeTogether(unit []sent) {
 			continue
 		}
 		// Behind another record, one that leaves fields out cannot be judged yet.
-		undecided := waits && m.partial && len(r.values) < len(m.fields()) && r.values["v"] != unreadable
+		undecided := waits && m.leavesOut(r) && r.values["v"] != unreadable
 		if r.state = "held"; m.fails(r) && !undecided {
 			r.state = "failed"
 		}
@@ -89,12 +90,17 @@ func (m *model) retry() {
 	m.take(stacked)
 }
 
+// leavesOut is false for the mode new, which says that there is no earlier row.
+func (m *model) leavesOut(r sent) bool {
+	return m.partial && r.writes() && r.mode != "new" && len(r.values) < len(m.fields())
+}
+
 // filled gives all of a record's fields. Those that nothing can tell are empty.
 func (m *model) filled(r sent) values {
 	all := values{}
 	for _, field := range m.fields() {
-		if all[field] = null; m.partial && r.writes() {
-			all[field] = m.rows[cmp.Or(r.oldID, r.values["id"])][field]
+		if all[field] = null; m.leavesOut(r) {
+			all[field] = m.known[cmp.Or(r.oldID, r.values["id"])][field]
 		}
 	}
 	maps.Copy(all, r.values)
@@ -109,7 +115,7 @@ func (m *model) selects(r sent) bool {
 func (m *model) fails(r sent) bool {
 	all := m.filled(r)
 	switch {
-	case all["v"] == unreadable:
+	case all["v"] == unreadable || m.filtered && all["g"] == "":
 		return true
 	case !m.selects(r):
 		return false
@@ -143,6 +149,10 @@ func (m *model) apply(r sent) {
 		all["g"] = cmp.Or(all["g"], null)
 		delete(m.rows, r.oldID)
 		m.rows[id] = all
+	}
+	delete(m.known, r.oldID)
+	if m.known[id] = all; r.removes() {
+		delete(m.known, id)
 	}
 }
 

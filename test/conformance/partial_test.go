@@ -1,6 +1,9 @@
 package conformance
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 const partial = "key: [id], partial: true"
 
@@ -29,6 +32,9 @@ func TestPartialRecordsAddNothingToSums(t *testing.T) {
 	each(t, simple("partial: true", "", "rules: {v: {sum: v}}"), func(w *world) {
 		w.push("src", "id=1 v=1 s=a; id=1 s=b | id=1 v=2 | id=1 s=c")
 		w.wantRows("dst", "1 3 c")
+		w.reopen("rules:", "checks: {positive: v > 0}, rules:")
+		w.push("src", "id=1 v=4; id=1 s=d | id=1 s=e")
+		w.wantRows("dst", "1 7 e")
 	})
 }
 
@@ -39,5 +45,28 @@ func TestPartialRecordBehindAFailedOne(t *testing.T) {
 		w.discard("t", 3, 5)
 		w.wantRows("dst", "1 1 b; 2 1 b")
 		w.wantStack("t", "")
+	})
+}
+
+func TestPartialRecordsAreFilledWithWhatTheStoreLacks(t *testing.T) {
+	each(t, simple(partial, "", "filter: s <> 'out', rules: {v: null, twice: v * 2}"), func(w *world) {
+		w.push("src", "id=1 v=1 s=a; id=2 v=2 s=out | id=1 s=b; id=2 v=3 | id=2 s=c")
+		w.wantRows("dst", "1 b 2; 2 c 6")
+		w.wantStack("t", "")
+
+		// What was kept must not come back after a time in which it was not kept up.
+		w.reopen("filter: s <> 'out', ", "", "twice: v * 2", "twice: '0'")
+		w.push("src", "id=1 v=50")
+		w.reopen("twice: '0'", "twice: v * 2")
+		w.push("src", "id=1 s=d")
+		w.wantFault("t", 7, "fill", `field "v" is left out`)
+	})
+}
+
+func TestEveryTypeIsRecalled(t *testing.T) {
+	project := strings.NewReplacer("push: {}", "push: {}\n    key: [id]\n    partial: true", "checks: {allowed: id > 0}", "filter: c < 0").Replace(everyType)
+	each(t, project, func(w *world) {
+		w.push("src", "id=1"+strings.Replace(everyField, "c=-32768", "c=1", 1)+" | id=1 c=-32768")
+		w.wantRows("dst", "1"+everyValue)
 	})
 }

@@ -23,10 +23,10 @@ func TestRandomHistories(t *testing.T) {
 	for name, s := range shapes {
 		t.Run(name, func(t *testing.T) {
 			each(t, s.project(), func(w *world) {
-				m := &model{shape: s, rows: map[string]values{}, days: map[string]*[lastDay + 1]*sent{}}
+				m := &model{shape: s, rows: map[string]values{}, known: map[string]values{}, days: map[string]*[lastDay + 1]*sent{}}
 				for seed := *firstSeed; seed < *firstSeed+*histories; seed++ {
 					for _, cut := range []cutting{{0, 0}, {0.4, 0.4}} {
-						(&history{world: w, model: m, seed: seed, cutting: cut}).run()
+						(&history{world: w, model: m, seed: seed, cutting: cut, flawed: map[int64][]string{}}).run()
 					}
 				}
 			})
@@ -38,8 +38,9 @@ type history struct {
 	*world
 	*model
 	cutting
-	seed  uint64
-	story []string
+	seed   uint64
+	story  []string
+	flawed map[int64][]string // by record: the fields to edit
 }
 
 func (h *history) run() {
@@ -77,6 +78,9 @@ func (h *history) send(cuts *rand.Rand, units [][]sent) {
 			h.taken++
 			unit[j].number, records = h.taken, append(records, unit[j].String())
 		}
+		if h.siblings {
+			h.mendInAdvance(unit)
+		}
 		h.take(unit)
 		// A lone before image ends its push, or it would pair with the next record.
 		last := i == len(units)-1
@@ -89,7 +93,39 @@ func (h *history) send(cuts *rand.Rand, units [][]sent) {
 			h.story, pushes = append(h.story, fmt.Sprintf("up to record %d: %s", h.taken, strings.Join(pushes, " / "))), nil
 		}
 	}
+	if h.siblings {
+		h.mendSiblings(cuts)
+	}
 	h.compare()
+}
+
+func flaws(r sent) []string {
+	return slices.DeleteFunc([]string{"v", "s"}, func(field string) bool {
+		value, has := r.values[field]
+		return has && value != unreadable && value != unlucky && value != noNumber || !has && r.removes()
+	})
+}
+
+func (h *history) mendInAdvance(unit []sent) {
+	for _, r := range unit {
+		h.flawed[r.number] = flaws(r)
+		for _, field := range flaws(r) {
+			r.values[field] = "3"
+		}
+	}
+}
+
+func (h *history) mendSiblings(random *rand.Rand) {
+	for _, name := range pick(random, []string{"t", "sibling"}, []string{"sibling", "t"}) {
+		entries := h.entries(name)
+		for _, entry := range entries {
+			for _, field := range h.flawed[entry.ID] {
+				h.edit(name, entry.ID, field, "3")
+			}
+		}
+		h.story = append(h.story, fmt.Sprint("mend and retry ", name, ": ", states(entries)))
+		h.world.retry(name)
+	}
 }
 
 func (h *history) mend(random *rand.Rand) {
@@ -101,11 +137,9 @@ func (h *history) mend(random *rand.Rand) {
 		h.drop(chosen)
 		return
 	}
-	for _, field := range []string{"v", "s"} {
-		if value := chosen.values[field]; slices.Contains([]string{unreadable, unlucky, noNumber, ""}, value) && !(value == "" && chosen.removes()) {
-			chosen.values[field] = "3"
-			h.edit("t", chosen.number, field, "3")
-		}
+	for _, field := range flaws(chosen) {
+		chosen.values[field] = "3"
+		h.edit("t", chosen.number, field, "3")
 	}
 	h.story = append(h.story, fmt.Sprint("edit and retry ", chosen.number, ": ", chosen))
 	if random.IntN(2) == 0 {

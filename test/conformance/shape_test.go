@@ -10,7 +10,8 @@ import (
 // shape is a kind of project for random histories, and the records that suit it.
 type shape struct {
 	sums, moves, filtered, partial, supersede, versioned, dated bool
-	// siblings splits the filter over two transfers. The model has one stack, so none of their records fails.
+	// siblings splits the filter over two transfers. The model has one stack, so it is given their records as they
+	// will be once mended, and has to agree when all have been retried.
 	siblings bool
 }
 
@@ -19,8 +20,10 @@ var shapes = map[string]shape{
 	"sums":      {sums: true},
 	"moves":     {moves: true, filtered: true},
 	"partial":   {moves: true, partial: true},
+	"recall":    {moves: true, partial: true, filtered: true},
 	"supersede": {supersede: true, filtered: true},
-	"siblings":  {moves: true, filtered: true, siblings: true},
+	"siblings":  {filtered: true, siblings: true},
+	"crossings": {moves: true, filtered: true, siblings: true},
 	"version":   {versioned: true, sums: true},
 	"valid":     {dated: true},
 }
@@ -96,7 +99,7 @@ func (s shape) record(random *rand.Rand, mode, id string) sent {
 		"s": pick(random, "1", "2", null), "version": strconv.Itoa(random.IntN(5)),
 		"first": day(first), "last": pick(random, null, day(first), day(first+random.IntN(lastDay-first))),
 	}
-	if !s.siblings && random.IntN(9) == 0 {
+	if random.IntN(9) == 0 {
 		flaws := []values{{"v": unreadable}, {"v": unlucky}, {"s": noNumber}, {"version": null}}
 		for field, value := range pick(random, flaws...) {
 			drawn[field] = value

@@ -8,8 +8,7 @@ import (
 	"freshet/internal/api"
 )
 
-func TestEveryTypeStaysAsItIs(t *testing.T) {
-	each(t, `
+const everyType = `
 sources:
   src:
     push: {}
@@ -21,17 +20,22 @@ stores:
 transfers:
   t: {from: src, to: dst, checks: {allowed: id > 0}}
   copy: {from: dst, to: copy}
-`, func(w *world) {
-		const fields = ` a=ü'\ b=true c=-32768 d=2147483647 e=0.1 f=1234567890123456789012345678.0123456789 g=0001-01-01
+`
+
+const everyField = ` a=ü'\ b=true c=-32768 d=2147483647 e=0.1 f=1234567890123456789012345678.0123456789 g=0001-01-01
 			h=23:59:59.999999 i=2020-02-29T01:02:03.000004 j=2020-02-29T01:02:03.5+02:00
 			k=00000000-0000-4000-8000-0000000000ff l={"b":[1,null],"a":1.50} m=AP8A`
-		const row = ` ü'\ true -32768 2147483647 0.1 1234567890123456789012345678.0123456789 0001-01-01 23:59:59.999999 ` +
-			`2020-02-29T01:02:03.000004Z 2020-02-28T23:02:03.5Z 00000000-0000-4000-8000-0000000000ff {"b":[1,null],"a":1.50} AP8A`
-		w.push("src", "id=1"+fields+"; id=2 | id=1"+fields+"; id=2; id=-3"+fields)
+
+const everyValue = ` ü'\ true -32768 2147483647 0.1 1234567890123456789012345678.0123456789 0001-01-01 23:59:59.999999 ` +
+	`2020-02-29T01:02:03.000004Z 2020-02-28T23:02:03.5Z 00000000-0000-4000-8000-0000000000ff {"b":[1,null],"a":1.50} AP8A`
+
+func TestEveryTypeStaysAsItIs(t *testing.T) {
+	each(t, everyType, func(w *world) {
+		w.push("src", "id=1"+everyField+"; id=2 | id=1"+everyField+"; id=2; id=-3"+everyField)
 		w.edit("t", 5, "id", "3")
 		w.retry("t")
 		for _, store := range []string{"dst", "copy"} {
-			w.wantRows(store, "1"+row+"; 2"+strings.Repeat(" null", 13)+"; 3"+row)
+			w.wantRows(store, "1"+everyValue+"; 2"+strings.Repeat(" null", 13)+"; 3"+everyValue)
 			w.wantLog(store, "id", "new 1; new 2 | new 3")
 		}
 	})
