@@ -101,6 +101,11 @@ func (b *binder) refuseClashes(t *Transfer, complain complaint) {
 		complain(t.Spec.At, "rows of store %q pass between this transfer and %q as their filters match, so neither can "+
 			"stop without the other; leave out errors.mode and errors.max", t.To.Name, t.Siblings[0].Name)
 	}
+	if t.Shares() && t.To.Version != nil && t.Rule(*t.To.Version) != nil {
+		complain(t.Spec.At, "rows of store %q pass between this transfer and %q as their filters match, so a record on one's "+
+			"error stack could be lost to an older version in the other; load %q as it is into a store with version, and "+
+			"filter from there", t.To.Name, t.Siblings[0].Name, t.From.Name)
+	}
 	for _, other := range b.Into(t.To) {
 		for _, theirs := range other.Rules {
 			switch ours := t.Rule(theirs.Field); {
