@@ -285,9 +285,10 @@ func (e *evaluation) fit() {
 		if !e.To.IsAggregate() {
 			refuse(result(field)+" is null", field, fmt.Sprintf("key field %q is NULL", field.Name), "every row needs its key")
 		}
-		if field.Type.Kind == record.Text {
+		switch field.Type.Kind {
+		case record.Text:
 			sizes = append(sizes, "coalesce("+fmt.Sprintf(e.ByteLength, result(field))+", 0)")
-		} else if field.Type.Kind == record.Bytes {
+		case record.Bytes:
 			sizes = append(sizes, "coalesce(octet_length("+result(field)+"), 0)")
 		}
 	}

@@ -170,6 +170,8 @@ func (v memberView) SoleWriter() bool { return len(v.To.Writers) == 1 }
 func (v memberView) Departures() bool { return v.Leaves() && v.m.survey.missing > 0 }
 func (v memberView) Alone() bool      { return v.m.alone && v.Departures() }
 
+func (v memberView) Versioned() bool { return v.To.Version != nil && v.Rule(*v.To.Version) != nil }
+
 func (v memberView) SiblingWriters() (bits int64) {
 	for _, sibling := range v.Siblings {
 		bits |= v.To.WriterBit(sibling.ID)

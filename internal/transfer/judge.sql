@@ -71,18 +71,24 @@ where not _passes and _mode <> 'before'
 
 {{/*
 departures: a record that does not match takes its row out only if that is this transfer's: because the record before
-matched, or because the stored row says so.
+matched, or because the stored row says so. Where the store has a version, the record before may yet be turned down as
+older, so any earlier match counts that the stored row does not rule out.
 */}}
 {{define "departures"}}
-select e.*
-from (
-    select *, {{if .Alone}} cast(null as boolean) {{else}}
-        lag(_passes and _mode in ('after', 'new', 'add'))
-            over (partition by {{join .To.Key.Columns ", "}} order by _record, _part)
+{{$matched := "e._passes and e._mode in ('after', 'new', 'add')"}}
+select * from (
+    select e.*, s._writers & {{.Writer}} <> 0 {{if .Alone}} and s._writers & {{.SiblingWriters}} = 0{{end}} as _is_ours,
+        {{if .Alone}} cast(null as boolean)
+        {{else if .Versioned}}{{$version := .To.Version.Column}}
+            nullif(bool_or({{$matched}} and coalesce(e.{{$version}} >= s.{{$version}}, true)) over by_key, false)
+        {{else}} lag({{$matched}}) over by_key
         {{end}} as _was_in
     from {{template "accepted" .}} e
-    where _mode <> 'before'
+    left join {{.To.Table}} s on s._closed is null and {{.SameKey "s" "e"}}
+    where e._mode <> 'before'
+    window by_key as (
+        partition by {{range $i, $field := .To.Key}}{{if $i}}, {{end}}e.{{.Column}}{{end}} order by e._record, e._part
+    )
 ) e
-left join {{.To.Table}} s on s._closed is null and {{.SameKey "s" "e"}}
-where coalesce(e._was_in, s._writers & {{.Writer}} <> 0 {{if .Alone}} and s._writers & {{.SiblingWriters}} = 0{{end}})
+where coalesce(_was_in, _is_ours)
 {{end}}

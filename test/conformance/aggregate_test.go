@@ -96,3 +96,26 @@ func TestBeforeImageOfASenderIsHeldWithItsAfterImage(t *testing.T) {
 		w.wantLog("dst", "v", "new 100 | before 100; after 120")
 	})
 }
+
+func TestAggregatesOfAppendAndTimeDependentStores(t *testing.T) {
+	each(t, `
+sources:
+  src: {push: {}, fields: {id: bigint, first: date, last: date, v: bigint}}
+stores:
+  journal: {kind: append}
+  dated: {key: [id], valid: [first, last]}
+  of_journal: {kind: aggregate, key: [id]}
+  of_dated: {kind: aggregate, key: [id]}
+transfers:
+  journal: {from: src, to: journal}
+  dated: {from: src, to: dated}
+  of_journal: {from: journal, to: of_journal, rules: {v: {sum: v}, high: {max: v}}}
+  of_dated: {from: dated, to: of_dated, rules: {v: {sum: v}, high: {max: v}}}
+`, func(w *world) {
+		w.push("src", "id=1 first=2020-01-01 v=9007199254740993 | id=1 first=2021-01-01 last=2021-12-31 v=9")
+		w.wantRows("of_dated", "1 18014398509481995 9007199254740993")
+		w.push("src", "id=1 first=2019-01-01 v=1")
+		w.wantRows("of_dated", "1 1 1")
+		w.wantRows("of_journal", "1 9007199254741003 9007199254740993")
+	})
+}

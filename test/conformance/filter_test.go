@@ -1,6 +1,14 @@
 package conformance
 
-import "testing"
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"freshet/internal/app"
+)
 
 func TestFilterOnlySelectsWithoutSourceKey(t *testing.T) {
 	each(t, simple("", "", "filter: s = 'in'"), func(w *world) {
@@ -10,20 +18,22 @@ func TestFilterOnlySelectsWithoutSourceKey(t *testing.T) {
 	})
 }
 
-func TestRowThatStopsMatchingLeaves(t *testing.T) {
-	each(t, `
+const twoSources = `
 sources:
-  src: {push: {}, key: [id], fields: {id: bigint, s: text}}
-  other: {push: {}, key: [id], fields: {id: bigint, s: text}}
+  src: {push: {}, key: [id], fields: {id: bigint, s: text, v: integer}}
+  other: {push: {}, key: [id], fields: {id: bigint, s: text, v: integer}}
 stores:
   dst: {key: [id]}
 transfers:
   t: {from: src, to: dst, filter: s = 'in'}
   other: {from: other, to: dst}
-`, func(w *world) {
+`
+
+func TestRowThatStopsMatchingLeaves(t *testing.T) {
+	each(t, twoSources, func(w *world) {
 		w.push("other", "id=9 s=theirs")
 		w.push("src", "id=1 s=in; id=2 s=in; id=3 s=in | id=1 s=out; delete id=2; id=3 s=out; id=3 s=in; id=4 s=in; id=4; id=9 s=out")
-		w.wantRows("dst", "3 in; 9 theirs")
+		w.wantRows("dst", "3 in null; 9 theirs null")
 		w.wantLog("dst", "id", "new 9 | new 1; new 2; new 3 | reverse 1; reverse 2")
 	})
 }
@@ -77,4 +87,27 @@ func TestSiblingWhoseRecordIsStacked(t *testing.T) {
 		w.wantStack("eu", "")
 		w.wantStack("us", "")
 	})
+}
+
+func TestOlderRecordDoesNotTakeARowOut(t *testing.T) {
+	each(t, simple("key: [id]", "version: v", "filter: s = 'in'"), func(w *world) {
+		w.push("src", "id=1 v=5 s=in; id=2 v=5 s=in | id=1 v=4 s=out; id=2 v=6 s=out")
+		w.wantRows("dst", "1 5 in")
+	})
+}
+
+func TestOlderRecordDoesNotHideThatARowLeaves(t *testing.T) {
+	each(t, strings.Replace(twoSources, "dst: {key: [id]", "dst: {key: [id], version: v", 1), func(w *world) {
+		w.push("other", "id=2 v=5 s=theirs")
+		w.push("src", "id=1 v=5 s=in | id=1 v=4 s=out; id=1 v=6 s=out; id=2 v=4 s=in; id=2 v=6 s=out")
+		w.wantRows("dst", "2 theirs 5")
+	})
+}
+
+func TestSiblingsCannotShareAStoreWithVersion(t *testing.T) {
+	dir, project := t.TempDir(), strings.Replace(regions, "dst: {key: [id]", "dst: {key: [id], version: v", 1)+eu+us
+	w := &world{T: t}
+	w.must(os.WriteFile(filepath.Join(dir, "freshet.yaml"), []byte(project), 0o600))
+	_, err := app.Open(t.Context(), dir)
+	w.contains("the refusal", fmt.Sprint(err), "into a store with version, and filter from there")
 }

@@ -44,15 +44,15 @@ type history struct {
 }
 
 func (h *history) run() {
-	const longestRound = 24
-	rounds := 3
+	const shortestRound = 14
+	rounds := 2
 	if testing.Short() {
 		rounds = 1
 	}
 	random, cuts := rand.New(rand.NewPCG(h.seed, 0)), rand.New(rand.NewPCG(h.seed, 1))
 	for range rounds {
 		var units [][]sent
-		for range 1 + random.IntN(longestRound) {
+		for range shortestRound + random.IntN(shortestRound) {
 			units = append(units, h.unit(random))
 		}
 		h.send(cuts, units)
@@ -165,7 +165,7 @@ func (h *history) drop(records ...sent) {
 
 func (h *history) compare() {
 	h.wantQuery("select "+strings.Join(h.columns(), ", ")+" from dst", h.current())
-	h.wantStack("t", h.model.states())
+	h.wantStack("t", h.states())
 	h.wantQuery("select g, members, total, low, high, x from groups",
 		h.selected("select g, count(*), sum(v), min(v), max(n), sum(cast(v as double precision)) from dst group by g"))
 	if h.Failed() {

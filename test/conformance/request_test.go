@@ -132,3 +132,16 @@ func TestFailingTransferHoldsUpNoOther(t *testing.T) {
 		w.wantRows("behind", "1 1; 2 2")
 	})
 }
+
+func TestRedRequestBetweenStores(t *testing.T) {
+	each(t, strings.Replace(layered, "to: groups,", "to: groups, errors: {mode: hold}, checks: {positive: v > 0},", 1), func(w *world) {
+		const totals = "select g, total, high from groups"
+		w.push("src", "id=1 g=a v=1 | id=1 g=a v=-1; id=2 g=b v=2 | id=3 g=b v=3")
+		w.wantQuery(totals, "a 1 1")
+		w.wantCounts("groups", counts{Records: 4, Applied: 1, Failed: 1, Held: 1, Waiting: 1})
+		w.discard("groups", 3)
+		w.release("t-groups-1")
+		w.wantQuery(totals, "b 5 3")
+		w.wantStack("groups", "")
+	})
+}

@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"strconv"
 	"strings"
@@ -25,6 +26,7 @@ var shapes = map[string]shape{
 	"siblings":  {filtered: true, siblings: true},
 	"crossings": {moves: true, filtered: true, siblings: true},
 	"version":   {versioned: true, sums: true},
+	"latest":    {versioned: true, filtered: true},
 	"valid":     {dated: true},
 }
 
@@ -100,10 +102,11 @@ func (s shape) record(random *rand.Rand, mode, id string) sent {
 		"first": day(first), "last": pick(random, null, day(first), day(first+random.IntN(lastDay-first))),
 	}
 	if random.IntN(9) == 0 {
-		flaws := []values{{"v": unreadable}, {"v": unlucky}, {"s": noNumber}, {"version": null}}
-		for field, value := range pick(random, flaws...) {
-			drawn[field] = value
+		flaws := []values{{"v": unreadable}, {"v": unlucky}, {"s": noNumber}}
+		if s.versioned {
+			flaws = append(flaws, values{"version": null})
 		}
+		maps.Copy(drawn, pick(random, flaws...))
 	}
 	for _, field := range s.fields()[1:] {
 		if !s.partial || random.IntN(5) > 0 {

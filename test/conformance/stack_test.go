@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"fmt"
 	"net/url"
 	"testing"
 
@@ -88,5 +89,25 @@ func TestSupersede(t *testing.T) {
 		w.push("src", "id=1 v=5 s=e; delete id=2")
 		w.wantRows("dst", "1 5 e; 3 3 c")
 		w.wantCounts("t", counts{Records: 8, Applied: 3, Superseded: 5})
+	})
+}
+
+func TestRetryWhileRealTimeRuns(t *testing.T) {
+	each(t, simple("", "", "rules: {total: {sum: v}}"), func(w *world) {
+		w.push("src", "id=1 v=bad")
+		w.edit("t", 1, "v", "100")
+		retried := make(chan error)
+		for v := range 20 {
+			if w.stage("src", fmt.Sprint("id=1 v=", v)); v == 5 {
+				go func() {
+					_, err := w.app.Client().Post(w.ctx, errorsOf("t")+"/retry", api.Choice{})
+					retried <- err
+				}()
+			}
+		}
+		w.must(<-retried)
+		w.settle()
+		w.wantRows("dst", "1 19 null 290")
+		w.wantStack("t", "")
 	})
 }
