@@ -58,6 +58,10 @@ func NewHandler(parts Parts) http.Handler {
 	route(api, http.MethodGet, "/v1/status", "Report lag and state", func(ctx context.Context, _ *struct{}) (daemon.Status, error) {
 		return s.Daemon.Status(ctx)
 	})
+	route(api, http.MethodGet, "/v1/definitions", "List the definitions under which the data is stored",
+		func(ctx context.Context, _ *struct{}) ([]plan.Definition, error) {
+			return plan.Definitions(ctx, s.Transfers.Engine)
+		})
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/healthz" || r.URL.Path == "/readyz" { // a server listens only once it is ready
@@ -74,6 +78,9 @@ func NewHandler(parts Parts) http.Handler {
 		if handler, pattern := routes.Handler(r); pattern == "" {
 			handler.ServeHTTP(unrouted{w, r}, r)
 			return
+		}
+		if isUnspecific(strings.ToLower(r.Header.Get("Content-Type"))) {
+			r.Header.Set("Content-Type", "application/json")
 		}
 		routes.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, caller)))
 	})

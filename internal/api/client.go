@@ -37,6 +37,8 @@ func (t handlerTransport) RoundTrip(request *http.Request) (*http.Response, erro
 type Refusal struct {
 	Status int
 	Detail string
+	// Malformed is true if a parameter is not of the form that the route describes.
+	Malformed bool
 }
 
 func (r *Refusal) Error() string { return r.Detail }
@@ -78,5 +80,5 @@ func (c *Client) Send(ctx context.Context, method, path string, body []byte) ([]
 	for _, detail := range problem.Errors {
 		problem.Detail += fmt.Sprintf("; %s: %s", detail.Location, detail.Message)
 	}
-	return nil, &Refusal{response.StatusCode, problem.Detail}
+	return nil, &Refusal{response.StatusCode, problem.Detail, len(problem.Errors) > 0}
 }

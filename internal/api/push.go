@@ -4,19 +4,13 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
-	"io"
 	"net/http"
 	"reflect"
 	"strings"
-	"sync"
 	"time"
 	"unicode/utf8"
 
 	"github.com/danielgtaylor/huma/v2"
-	"github.com/dustin/go-humanize"
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
 
 	"freshet/internal/problem"
 )
@@ -84,10 +78,13 @@ func (s *server) push(w http.ResponseWriter, r *http.Request) (Receipt, error) {
 		return Receipt{}, problem.New(problem.Invalid, "wait can only be active, not %q", wait)
 	case len(key) > longestKey || !utf8.ValidString(key):
 		return Receipt{}, problem.New(problem.Invalid, "Idempotency-Key has to be text of at most %d bytes", longestKey)
-	case kind != "" && !strings.Contains(kind, "json") && !isUnspecific(kind):
+	case kind != "" && !strings.Contains(kind, "json"):
 		return Receipt{}, problem.New(problem.Unsupported, "records are pushed as application/x-ndjson or application/json, not as %s", kind)
 	}
 	body, release, err := s.readBody(w, r)
+	if encoding := compressionOf(body); encoding != "" {
+		err = problem.New(problem.Invalid, "the body is compressed; say so with the header Content-Encoding: %s", encoding)
+	}
 	if err != nil {
 		release()
 		return Receipt{}, err
@@ -113,86 +110,4 @@ func (s *server) push(w http.ResponseWriter, r *http.Request) (Receipt, error) {
 func isUnspecific(kind string) bool {
 	kind, _, _ = strings.Cut(kind, ";")
 	return kind == "application/x-www-form-urlencoded" || kind == "text/plain" || kind == "application/octet-stream"
-}
-
-var bodyBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
-
-// readBody reads and decompresses a body. Whatever it returns, the caller calls release when it is done.
-func (s *server) readBody(w http.ResponseWriter, r *http.Request) (body []byte, release func(), err error) {
-	limit := s.plan.Project.Limits.Body
-	tooLarge := func() error {
-		return problem.New(problem.TooLarge, "the body is larger than %s; send it in parts, or raise limits.body",
-			humanize.IBytes(uint64(limit)))
-	}
-	buffer := bodyBuffers.Get().(*bytes.Buffer)
-	var reserved int64
-	release = func() {
-		if s.bodies.Release(reserved); buffer.Cap() <= 4*bodyStep {
-			buffer.Reset()
-			bodyBuffers.Put(buffer)
-		}
-	}
-	if r.ContentLength > limit {
-		return nil, release, tooLarge()
-	}
-	reader, err := decompress(r)
-	if err != nil {
-		return nil, release, err
-	}
-	defer func() { _ = reader.Close() }() // reading has reported whatever is wrong
-	size := int64(-1)
-	if reader == r.Body {
-		size = r.ContentLength
-	}
-	for step := int64(64 << 10); ; step = min(4*step, bodyStep) {
-		if size >= 0 {
-			step = min(size-reserved+1, bodyStep)
-		}
-		if !s.bodies.TryAcquire(step) {
-			return nil, release, problem.New(problem.Unavailable, "other pushes are using the memory for bodies; try again")
-		}
-		reserved += step
-		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(patience)) // in-process calls have no deadlines
-		buffer.Grow(int(step) + bytes.MinRead)
-		limited := io.LimitedReader{R: reader, N: step}
-		_, err := buffer.ReadFrom(&limited)
-		switch {
-		case int64(buffer.Len()) > limit:
-			return nil, release, tooLarge()
-		case err != nil:
-			return nil, release, unreadable(err)
-		case limited.N > 0:
-			_ = http.NewResponseController(w).SetReadDeadline(time.Time{})
-			return buffer.Bytes(), release, nil
-		}
-	}
-}
-
-func decompress(r *http.Request) (io.ReadCloser, error) {
-	switch encoding := strings.ToLower(r.Header.Get("Content-Encoding")); encoding {
-	case "", "identity":
-		return r.Body, nil
-	case "gzip", "x-gzip":
-		reader, err := gzip.NewReader(r.Body)
-		return reader, unreadable(err)
-	case "zstd":
-		reader, err := zstd.NewReader(r.Body, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128<<20))
-		if err != nil {
-			return nil, unreadable(err)
-		}
-		return reader.IOReadCloser(), nil
-	default:
-		return nil, problem.New(problem.Unsupported, "Content-Encoding can be gzip or zstd, not %s", encoding)
-	}
-}
-
-func unreadable(err error) error {
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF):
-		return problem.New(problem.Invalid, "the body is cut short, and nothing of it was staged")
-	default:
-		return problem.New(problem.Invalid, "the body cannot be read, and nothing of it was staged: %w", err)
-	}
 }

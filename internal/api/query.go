@@ -120,11 +120,19 @@ func (w *resultWriter) Row(values []record.Value) error {
 	return nil
 }
 
-// encodeValue gives a timestamp the offset that RFC 3339 asks for: that of the project's zone, whose clock it is on.
+// encodeValue shows times in the project's zone, as far as RFC 3339 can. That asks for an offset on a timestamp too.
 func encodeValue(to *jx.Encoder, value record.Value, t record.Type, zone *time.Location) {
-	if t.Kind == record.Timestamp && value.Set {
+	switch t.Kind {
+	case record.Timestamp:
 		if local, err := time.ParseInLocation("2006-01-02T15:04:05.999999999", value.Text, zone); err == nil {
 			value.Text += local.Format("Z07:00")
+		}
+	case record.TimestampTZ:
+		if instant, err := time.Parse(time.RFC3339Nano, value.Text); err == nil {
+			local := instant.In(zone)
+			if _, offset := local.Zone(); offset%60 == 0 && local.Year() >= 1 && local.Year() <= 9999 {
+				value.Text = local.Format(time.RFC3339Nano)
+			}
 		}
 	}
 	value.EncodeJSON(to, t)

@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
-	"path/filepath"
 	"runtime/debug"
 	"slices"
 
@@ -18,25 +17,14 @@ import (
 	"freshet/internal/auth"
 	"freshet/internal/control"
 	"freshet/internal/daemon"
-	"freshet/internal/plan"
 	"freshet/internal/project"
 	"freshet/internal/query"
 	"freshet/internal/source/push"
-	"freshet/internal/staging"
 	"freshet/internal/transfer"
-	"freshet/internal/warehouse"
-	"freshet/internal/warehouse/duckdb"
-	"freshet/internal/warehouse/postgres"
 )
 
 // Version is the release. The build sets it.
 var Version = "0.1.0-dev"
-
-// The databases in the data folder of an embedded project.
-const (
-	controlFile   = "control.sqlite"
-	warehouseFile = "warehouse.duckdb"
-)
 
 // App is an open project.
 type App struct {
@@ -46,6 +34,7 @@ type App struct {
 	Daemon    *daemon.Daemon
 
 	dataFolder string
+	lost       <-chan error // see control.Claim; nil for an embedded project
 	closers    []func() error
 }
 
@@ -68,6 +57,13 @@ func Open(ctx context.Context, dir string) (_ *App, err error) {
 	if a.Token, err = auth.EnsureOwnerToken(a.dataFolder); err != nil {
 		return nil, err
 	}
+	if spec.Warehouse != "" {
+		claim, err := control.ClaimPostgres(ctx, spec.Warehouse)
+		if err != nil {
+			return nil, err
+		}
+		a.lost, a.closers = claim.Lost, append(a.closers, claim.Release)
+	}
 	db, runner, err := a.bind(ctx, spec)
 	if err != nil {
 		return nil, err
@@ -89,53 +85,6 @@ func Open(ctx context.Context, dir string) (_ *App, err error) {
 		Version: Version, BodyMemory: memoryOf(spec) / 8,
 	})
 	return a, nil
-}
-
-// bind opens the databases, and binds the project to what is in them.
-func (a *App) bind(ctx context.Context, spec *project.Project) (*control.DB, *transfer.Runner, error) {
-	db, engine, err := a.openDatabases(ctx, spec)
-	if err != nil {
-		return nil, nil, err
-	}
-	if err := warehouse.Migrate(ctx, engine); err != nil {
-		return nil, nil, fmt.Errorf("opening the warehouse: %w", err)
-	}
-	log := staging.New(db)
-	catalog, err := plan.LoadCatalog(ctx, db, log, engine)
-	if err != nil {
-		return nil, nil, err
-	}
-	bound, err := plan.Bind(ctx, spec, engine, catalog)
-	// While it is activated, a batch takes some ten times its size.
-	const largestBatch = 96 << 20
-	runner := &transfer.Runner{Plan: bound, Staging: log, Engine: engine, BatchSize: min(memoryOf(spec)/40, largestBatch)}
-	return db, runner, err
-}
-
-func (a *App) openDatabases(ctx context.Context, spec *project.Project) (db *control.DB, engine warehouse.Engine, err error) {
-	if spec.Warehouse != "" {
-		db, err = control.OpenPostgres(ctx, spec.Warehouse)
-	} else {
-		db, err = control.OpenSQLite(ctx, filepath.Join(a.dataFolder, controlFile))
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-	a.closers = append(a.closers, db.Close)
-	if engine, err = openEngine(ctx, spec, filepath.Join(a.dataFolder, warehouseFile)); err != nil {
-		return nil, nil, err
-	}
-	a.closers = append(a.closers, engine.Close)
-	return db, engine, nil
-}
-
-// openEngine opens the project's warehouse. Without a path, an embedded one is empty and in memory.
-func openEngine(ctx context.Context, spec *project.Project, path string) (warehouse.Engine, error) {
-	if spec.Warehouse != "" {
-		return postgres.Open(ctx, spec.Warehouse, spec.Timezone)
-	}
-	memory := memoryOf(spec)
-	return duckdb.Open(ctx, duckdb.Options{Path: path, Memory: memory / 2, Zone: spec.Timezone})
 }
 
 // memoryOf gives the bytes that the whole process may use.

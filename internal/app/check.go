@@ -2,32 +2,41 @@ package app
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"os"
 	"path/filepath"
 
+	"freshet/internal/api"
 	"freshet/internal/plan"
 	"freshet/internal/project"
+	"freshet/internal/staging"
+	"freshet/internal/warehouse"
 )
 
-// Check binds a project without changing anything that it has stored. The plan cannot be run.
-//
-// If the project has data, and no server has it open, that includes how it differs from the stored definitions.
-func Check(ctx context.Context, dir string) (_ *plan.Plan, err error) {
+// Check binds a project, and compares it with its stored data without changing that. The plan cannot be run.
+func Check(ctx context.Context, dir string) (bound *plan.Plan, err error) {
 	spec, err := project.Read(dir)
 	if err != nil {
 		return nil, withFurtherMistakes(ctx, spec, err)
 	}
 	a := &App{dataFolder: dataFolder(spec.Dir)}
-	if _, err := os.Stat(filepath.Join(a.dataFolder, lockFile)); err != nil {
-		return bindAlone(ctx, spec)
-	}
-	if err := a.lock(); errors.Is(err, ErrBusy) {
-		return bindAlone(ctx, spec)
-	} else if err != nil {
-		return nil, err
-	}
 	defer func() { err = errors.Join(err, a.Close()) }()
+	if _, err := os.Stat(filepath.Join(a.dataFolder, warehouseFile)); err != nil || spec.Warehouse != "" {
+		return a.checkBeside(ctx, spec, func(engine warehouse.Engine) ([]plan.Definition, error) {
+			definitions, err := plan.Definitions(ctx, engine)
+			if _, isNew := errors.AsType[*warehouse.SQLError](engine.Blame(err)); isNew {
+				return nil, nil
+			}
+			return definitions, err
+		})
+	}
+	server, err := serverOr(ctx, dir, a.lock)
+	if err != nil {
+		return nil, err
+	} else if server != nil {
+		return a.checkBeside(ctx, spec, func(warehouse.Engine) ([]plan.Definition, error) { return definitionsOf(ctx, server) })
+	}
 	_, runner, err := a.bind(ctx, spec)
 	if err != nil {
 		return nil, err
@@ -35,14 +44,35 @@ func Check(ctx context.Context, dir string) (_ *plan.Plan, err error) {
 	return runner.Plan, nil
 }
 
-// bindAlone binds a project as if it had no data.
-func bindAlone(ctx context.Context, spec *project.Project) (*plan.Plan, error) {
-	engine, err := openEngine(ctx, spec, "")
+// checkBeside binds a project without opening its warehouse file, which only one process can.
+func (a *App) checkBeside(ctx context.Context, spec *project.Project, stored func(warehouse.Engine) ([]plan.Definition, error)) (*plan.Plan, error) {
+	engine, err := a.openEngine(ctx, spec, "")
 	if err != nil {
 		return nil, err
 	}
-	bound, err := plan.Bind(ctx, spec, engine, &plan.Catalog{})
-	return bound, errors.Join(err, engine.Close())
+	definitions, err := stored(engine)
+	if err != nil {
+		return nil, err
+	}
+	catalog := &plan.Catalog{}
+	if len(definitions) > 0 {
+		db, err := a.openControl(ctx, spec)
+		if err != nil {
+			return nil, err
+		}
+		if catalog, err = plan.NewCatalog(ctx, db, staging.New(db), definitions); err != nil {
+			return nil, err
+		}
+	}
+	return plan.Bind(ctx, spec, engine, catalog)
+}
+
+func definitionsOf(ctx context.Context, server *api.Client) (definitions []plan.Definition, _ error) {
+	answer, err := server.Get(ctx, "/v1/definitions")
+	if err == nil {
+		err = json.Unmarshal(answer, &definitions)
+	}
+	return definitions, err
 }
 
 // withFurtherMistakes adds what binding finds in the sound parts of a project, so that all mistakes come at once.
@@ -51,7 +81,8 @@ func withFurtherMistakes(ctx context.Context, spec *project.Project, err error) 
 	if !ok || spec == nil {
 		return err
 	}
-	_, err = bindAlone(ctx, spec)
-	further, _ := errors.AsType[project.Mistakes](err)
+	a := &App{}
+	_, err = a.checkBeside(ctx, spec, func(warehouse.Engine) ([]plan.Definition, error) { return nil, nil })
+	further, _ := errors.AsType[project.Mistakes](errors.Join(err, a.Close()))
 	return append(mistakes, further...).Err()
 }

@@ -40,10 +40,7 @@ func (a *App) lock() error {
 		return ErrBusy
 	}
 	a.closers = append(a.closers, lock.Unlock)
-	if err := os.WriteFile(filepath.Join(a.dataFolder, ".gitignore"), []byte("*\n"), 0o600); err != nil {
-		return err
-	}
-	return a.withdraw() // what a server left that was killed
+	return os.WriteFile(filepath.Join(a.dataFolder, ".gitignore"), []byte("*\n"), 0o600)
 }
 
 // advertise tells commands where the server is. They never see half the file.
@@ -55,8 +52,8 @@ func (a *App) advertise(url string) error {
 	return os.Rename(path+".new", path)
 }
 
-func (a *App) withdraw() error {
-	if err := os.Remove(filepath.Join(a.dataFolder, serverFile)); !errors.Is(err, fs.ErrNotExist) {
+func withdraw(folder string) error {
+	if err := os.Remove(filepath.Join(folder, serverFile)); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil
@@ -65,37 +62,51 @@ func (a *App) withdraw() error {
 // findServer gives a client of the project's running server, or nil if it has none.
 func findServer(dir string) (*api.Client, error) {
 	folder := dataFolder(dir)
-	url, err := os.ReadFile(filepath.Join(folder, serverFile))
+	lock := flock.New(filepath.Join(folder, lockFile))
+	free, err := lock.TryRLock()
+	if free {
+		// What a killed server left has to go before anyone takes the lock, or others would take that one for the server.
+		return nil, errors.Join(withdraw(folder), lock.Unlock())
+	}
+	var url []byte
+	if err == nil {
+		url, err = os.ReadFile(filepath.Join(folder, serverFile))
+	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
-	lock := flock.New(filepath.Join(folder, lockFile))
-	if free, err := lock.TryRLock(); err != nil || free {
-		return nil, errors.Join(err, lock.Unlock())
-	}
 	token, err := auth.ReadOwnerToken(folder)
 	return &api.Client{URL: strings.TrimSpace(string(url)), Token: token}, err
 }
 
-// Reach gives either a client of the project's running server, or else the project itself, opened. While a command has
-// it open, or a server is starting or stopping, it waits.
-func Reach(ctx context.Context, dir string) (*api.Client, *App, error) {
+// Reach gives either a client of the project's running server, or else the project itself, opened.
+func Reach(ctx context.Context, dir string) (server *api.Client, opened *App, err error) {
+	server, err = serverOr(ctx, dir, func() (err error) {
+		opened, err = Open(ctx, dir)
+		return err
+	})
+	return server, opened, err
+}
+
+// serverOr gives a client of the project's running server, or else calls open. While that finds the project busy,
+// because a command has it or a server is starting or stopping, it waits.
+func serverOr(ctx context.Context, dir string, open func() error) (*api.Client, error) {
 	const patience, pause = 2 * time.Minute, 25 * time.Millisecond
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
-		if client, err := findServer(dir); client != nil || err != nil {
-			return client, nil, err
+		if server, err := findServer(dir); server != nil || err != nil {
+			return server, err
 		}
-		if a, err := Open(ctx, dir); !errors.Is(err, ErrBusy) {
-			return nil, a, err
+		if err := open(); !errors.Is(err, ErrBusy) {
+			return nil, err
 		}
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():
-			return nil, nil, ctx.Err()
+			return nil, ctx.Err()
 		}
 	}
-	return nil, nil, fmt.Errorf("%w, and has not let go of it in %s; it holds the lock on %s",
+	return nil, fmt.Errorf("%w, and has not let go of it in %s; it holds the lock on %s",
 		ErrBusy, patience, filepath.Join(dataFolder(dir), lockFile))
 }

@@ -34,9 +34,11 @@ func (a *App) Serve(ctx context.Context, address string, ready func(url string))
 	ready(url)
 	select {
 	case err = <-failed:
+	case err = <-a.lost:
+		return errors.Join(err, withdraw(a.dataFolder), server.Close())
 	case <-ctx.Done():
 	}
-	err = errors.Join(err, a.withdraw())
+	err = errors.Join(err, withdraw(a.dataFolder))
 	for _, finish := range []func(context.Context) error{server.Shutdown, a.Daemon.Settle} {
 		limited, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
 		_ = finish(limited) // running out of time loses nothing

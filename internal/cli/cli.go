@@ -4,20 +4,20 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"os"
 	"os/signal"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"freshet/internal/api"
-	"freshet/internal/app"
-	"freshet/internal/auth"
+	"freshet/internal/problem"
 	"freshet/internal/project"
 )
 
@@ -55,6 +55,7 @@ func Main(args []string) int {
 	root := s.root()
 	root.SetArgs(args)
 	command, err := root.ExecuteContextC(ctx)
+	s.json = s.json || !s.started && slices.Contains(args, "--json") // parsing stops at the first wrong flag
 	return s.report(command, err)
 }
 
@@ -80,8 +81,15 @@ func (s *session) root() *cobra.Command {
 
 // group makes a command that only holds others. Unlike cobra's default, it fails when it is given one that it lacks.
 func group(use, short string, commands ...*cobra.Command) *cobra.Command {
-	command := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(c *cobra.Command, _ []string) error {
-		return c.Help()
+	command := &cobra.Command{Use: use, Short: short, RunE: func(c *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return c.Help()
+		}
+		var known []string
+		for _, held := range commands {
+			known = append(known, held.Name())
+		}
+		return usageError{problem.Unknown(use+" command", args[0], known)}
 	}}
 	command.AddCommand(commands...)
 	return command
@@ -96,6 +104,9 @@ func (s *session) report(command *cobra.Command, err error) int {
 	}
 	mistakes, invalid := errors.AsType[project.Mistakes](err)
 	_, misused := errors.AsType[usageError](err)
+	if refusal, ok := errors.AsType[*api.Refusal](err); ok {
+		misused = refusal.Malformed
+	}
 	status := exitFailed
 	switch {
 	case invalid:
@@ -103,7 +114,8 @@ func (s *session) report(command *cobra.Command, err error) int {
 		fmt.Fprintln(os.Stderr, mistakes)
 	case misused || !s.started:
 		status = exitUsage
-		fmt.Fprintf(os.Stderr, "freshet: %s\nSee \"%s --help\".\n", err, command.CommandPath())
+		fmt.Fprintf(os.Stderr, "freshet: %s\nUsage: %s\nSee \"%s --help\".\n",
+			strings.TrimSpace(err.Error()), command.UseLine(), command.CommandPath())
 	default:
 		fmt.Fprintln(os.Stderr, "freshet:", err)
 	}
@@ -115,63 +127,4 @@ func (s *session) report(command *cobra.Command, err error) int {
 		}{false, err.Error(), mistakes})
 	}
 	return status
-}
-
-// connection is the way to a project's API.
-type connection struct {
-	*api.Client
-	local *app.App // nil if a server runs
-}
-
-// connect finds the server, or else opens the project.
-func (s *session) connect(ctx context.Context) (*connection, error) {
-	if url := os.Getenv("FRESHET_URL"); url != "" {
-		return &connection{Client: &api.Client{URL: url, Token: os.Getenv(auth.EnvironmentVariable)}}, nil
-	}
-	client, local, err := app.Reach(ctx, s.dir)
-	if local == nil {
-		return &connection{Client: client}, err
-	}
-	c := &connection{local.Client(), local}
-	if local.LimitMemory(); !s.leaveDue {
-		local.Start()
-		if err := local.Daemon.Settle(ctx); err != nil {
-			return nil, errors.Join(err, c.close())
-		}
-	}
-	return c, nil
-}
-
-func (c *connection) close() error {
-	if c.local == nil {
-		return nil
-	}
-	return c.local.Close()
-}
-
-// call makes one call of the API and prints its answer: as it is with --json, and otherwise through show. A call with
-// a body is a POST.
-func call[T any](c *cobra.Command, s *session, path string, body any, show func(T) error) (answer T, err error) {
-	connected, err := s.connect(c.Context())
-	if err != nil {
-		return answer, err
-	}
-	var raw []byte
-	if body == nil {
-		raw, err = connected.Get(c.Context(), path)
-	} else {
-		raw, err = connected.Post(c.Context(), path, body)
-	}
-	if err := errors.Join(err, connected.close()); err != nil {
-		return answer, err
-	}
-	if s.json {
-		if _, err := s.out.Write(raw); err != nil {
-			return answer, err
-		}
-	}
-	if err := json.Unmarshal(raw, &answer); err != nil || s.json {
-		return answer, err
-	}
-	return answer, show(answer)
 }

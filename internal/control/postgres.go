@@ -21,6 +21,7 @@ const (
 	lockMigration = 0x66727300 + iota
 	LockDefinitions
 	LockStore
+	lockClaim
 )
 
 // OpenPostgres opens or creates the control database in the schema freshet.

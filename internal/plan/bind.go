@@ -65,7 +65,7 @@ func Bind(ctx context.Context, spec *project.Project, engine warehouse.Engine, c
 }
 
 func (b *binder) bindSource(spec *project.Source) {
-	if b.sources[spec.Name] = nil; spec.Broken {
+	if b.sources[spec.Name] = nil; spec.Broken || !b.fits("source", spec.Object, declared(spec.Fields)) {
 		return
 	}
 	versions := b.catalog.schemas[spec.Name]

@@ -43,7 +43,7 @@ func (b *binder) bindStore(spec *project.Store) *store.Store {
 		b.carryOver(spec, s, fields, &earlier.definition)
 	}
 	b.bindRoles(spec, s)
-	if len(b.mistakes) > mistakes {
+	if !b.fits("store", spec.Object, s.Stored()) || len(b.mistakes) > mistakes {
 		return nil
 	}
 	if earlier != nil && !sameShape(s, &earlier.definition) {

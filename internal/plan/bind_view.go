@@ -30,7 +30,7 @@ func (b *binder) bindView(spec *project.View) *View {
 	if spec.Broken {
 		return nil
 	}
-	view, at := &View{Name: spec.Name, Query: sqltext.Trim(spec.SQL.Value)}, spec.SQL.At
+	view, at := &View{Name: spec.Name, Query: sqltext.Trim(spec.SQL.Value), written: spec.SQL}, spec.SQL.At
 	if len(spec.Union) > 0 {
 		if view.Query, at = b.union(spec), spec.At; view.Query == "" {
 			return nil
@@ -44,7 +44,7 @@ func (b *binder) bindView(spec *project.View) *View {
 	stubbed := b.withStubs(uses, view.Query)
 	// Whoever may query can read a view, so it is held to the same rules as their queries.
 	others, err := b.engine.Inspect(b.ctx, stubbed)
-	if err == nil && len(others) > 0 {
+	if others = append(others, missingRelations(err)...); len(others) > 0 {
 		err = problem.New(problem.Invalid, "it reads %q, which is not a store or view%s",
 			spelled(others[0]), problem.Suggest(others[0].Name, append(b.storeNames(), b.viewNames()...)))
 	}

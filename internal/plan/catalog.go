@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"freshet/internal/control"
-	"freshet/internal/project"
 	"freshet/internal/record"
 	"freshet/internal/staging"
 	"freshet/internal/store"
@@ -30,63 +29,75 @@ type stored[T any] struct {
 	definition  T
 }
 
-// transferDefinition is all that decides what a transfer does with a record.
-type transferDefinition struct {
-	From    string         `json:"from"`
-	To      string         `json:"to"`
-	Input   record.Schema  `json:"input"`
-	Effect  effect         `json:"effect"`
-	GroupBy []string       `json:"group_by,omitempty"`
-	Errors  project.Errors `json:"errors"`
+// viewDefinition is a view in the warehouse. Only its text is stored, which is the query without any secrets.
+type viewDefinition struct{ name, text, query string }
+
+// Definition is the latest version of a store or a transfer, as the warehouse keeps it.
+type Definition struct {
+	Kind    string `json:"kind" enum:"store,transfer"`
+	ID      int    `json:"id"`
+	Version int    `json:"version"`
+	Name    string `json:"name"`
+	Text    string `json:"definition" doc:"JSON, in a form that may change between releases"`
 }
 
-// effect is the part of a transfer's definition on which the rows depend.
-type effect struct {
-	Timezone string   `json:"timezone"`
-	Filter   string   `json:"filter,omitempty"`
-	Lookups  []string `json:"lookups,omitempty"`
-	SQL      string   `json:"sql,omitempty"`
-	Rules    []string `json:"rules"`
-	Checks   []string `json:"checks,omitempty"`
+// Definitions reads the definitions in a warehouse.
+func Definitions(ctx context.Context, engine warehouse.Engine) (all []Definition, err error) {
+	const query = `select distinct on (kind, id) kind, id, version, name, definition from freshet.definitions
+		order by kind, id, version desc`
+	err = engine.Read(ctx, func(from control.Reader) error {
+		all, err = control.Collect(ctx, control.Select(from, query), func(d *Definition) []any {
+			return []any{&d.Kind, &d.ID, &d.Version, &d.Name, &d.Text}
+		})
+		return err
+	})
+	return all, err
 }
 
-type viewDefinition struct{ name, query string }
+// NewCatalog makes a catalog of a warehouse that another process has open. A plan that is bound to it cannot be run.
+func NewCatalog(ctx context.Context, db *control.DB, log *staging.Staging, definitions []Definition) (c *Catalog, err error) {
+	c = &Catalog{secret: db.Secret}
+	if c.schemas, err = log.Schemas(ctx); err != nil {
+		return nil, err
+	}
+	if c.stores, err = decode[store.Store](definitions, "store"); err != nil {
+		return nil, err
+	}
+	c.transfers, err = decode[transferDefinition](definitions, "transfer")
+	return c, err
+}
 
-// LoadCatalog reads the catalog of existing data.
+// LoadCatalog reads the catalog of existing data, and makes sure that staging and the warehouse belong together.
 func LoadCatalog(ctx context.Context, db *control.DB, log *staging.Staging, engine warehouse.Engine) (*Catalog, error) {
-	schemas, err := log.Schemas(ctx)
+	definitions, err := Definitions(ctx, engine)
 	if err != nil {
 		return nil, err
 	}
-	c := &Catalog{secret: db.Secret, schemas: schemas}
+	c, err := NewCatalog(ctx, db, log, definitions)
+	if err != nil {
+		return nil, err
+	}
 	return c, engine.Read(ctx, func(from control.Reader) (err error) {
 		if c.hashSample, err = store.SampleHash(ctx, from, engine.Dialect()); err != nil {
 			return err
 		}
-		if c.stores, err = loadDefinitions[store.Store](ctx, from, "store"); err != nil {
-			return err
-		}
-		if c.transfers, err = loadDefinitions[transferDefinition](ctx, from, "transfer"); err != nil {
-			return err
-		}
 		views := control.Select(from, "select name, query from freshet.views order by ordinal")
-		c.views, err = control.Collect(ctx, views, func(v *viewDefinition) []any { return []any{&v.name, &v.query} })
-		return err
+		if c.views, err = control.Collect(ctx, views, func(v *viewDefinition) []any { return []any{&v.name, &v.text} }); err != nil {
+			return err
+		}
+		return c.verifyPair(ctx, log, from)
 	})
 }
 
-func loadDefinitions[T any](ctx context.Context, from control.Reader, kind string) ([]stored[T], error) {
-	const query = `select distinct on (id) id, version, name, definition from freshet.definitions
-		where kind = $1 order by id, version desc`
-	all, err := control.Collect(ctx, control.Select(from, query, kind), func(s *stored[T]) []any {
-		return []any{&s.id, &s.version, &s.name, &s.text}
-	})
-	for i := range all {
-		if err := json.Unmarshal([]byte(all[i].text), &all[i].definition); err != nil {
-			return nil, fmt.Errorf("the stored definition of %s %q: %w", kind, all[i].name, err)
+func decode[T any](definitions []Definition, kind string) (all []stored[T], _ error) {
+	for _, d := range where(definitions, func(d Definition) bool { return d.Kind == kind }) {
+		one := stored[T]{id: d.ID, version: d.Version, name: d.Name, text: d.Text}
+		if err := json.Unmarshal([]byte(d.Text), &one.definition); err != nil {
+			return nil, fmt.Errorf("the stored definition of %s %q: %w", kind, d.Name, err)
 		}
+		all = append(all, one)
 	}
-	return all, err
+	return all, nil
 }
 
 func encode[T any](definition T) string {
@@ -121,27 +132,4 @@ func (c *Catalog) store(name string) *stored[store.Store] {
 
 func (c *Catalog) transfer(id int) *stored[transferDefinition] {
 	return first(c.transfers, func(s stored[transferDefinition]) bool { return s.id == id })
-}
-
-func (t *Transfer) definition(timezone string) transferDefinition {
-	rule := func(r Rule) string {
-		return fmt.Sprint(r.Field.Name, " ", r.Field.Type, " ", r.Aggregation, " ", r.SQL)
-	}
-	return transferDefinition{
-		From: t.From.Name, To: t.To.Name, Input: t.From.Schema, GroupBy: mapped(t.Group, rule), Errors: t.Spec.Errors,
-		Effect: effect{
-			Timezone: timezone, Filter: t.Spec.Filter.Value, SQL: t.Spec.SQL.Value, Rules: mapped(t.Rules, rule),
-			Checks: mapped(t.Checks, func(c Check) string { return fmt.Sprint(c.Name, " warn=", c.Warn, " ", c.SQL) }),
-			Lookups: mapped(t.Spec.Lookups, func(l project.Lookup) string {
-				key := mapped(l.Key, func(k project.LookupKey) string { return k.Field + "=" + k.SQL.Value })
-				return fmt.Sprint(l.Name, " ", l.Store.Value, " ", key, " at=", l.Day.Value, " ignore=", l.IgnoreMissing)
-			}),
-		},
-	}
-}
-
-// Grouping changes whenever the groups of the records on a transfer's error stack may have to be computed again.
-func (p *Plan) Grouping(t *Transfer) string {
-	definition := t.definition(p.Project.Timezone.String())
-	return fmt.Sprint(definition.GroupBy, definition.Effect.Timezone)
 }

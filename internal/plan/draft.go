@@ -189,8 +189,8 @@ func (q *Query) Output(name string) string {
 // bindQuery offers the columns of the transfer's sql.
 func (b *binder) bindQuery(d *draft) bool {
 	q := &Query{Expression: *d.scope.read(d.Spec.SQL)}
-	query := sqltext.With([]string{"package as (" + stub(b.engine.Dialect(), d.scope.operands) + ")"}, "select * from "+q.SQL+" q")
-	if q.Columns = b.describeIn(d.scope, "sql", &q.Expression, query); q.Columns == nil {
+	records := "package as (" + stub(b.engine.Dialect(), d.scope.operands) + ")"
+	if q.Columns = b.describeIn(d.scope, "sql", &q.Expression, q.SQL, records); q.Columns == nil {
 		return false
 	}
 	if q.Output("_record") == "" {

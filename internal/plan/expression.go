@@ -131,7 +131,7 @@ var (
 )
 
 // describeIn binds a query that holds an expression of a transfer.
-func (b *binder) describeIn(s *scope, what string, e *Expression, query string) []warehouse.Column {
+func (b *binder) describeIn(s *scope, what string, e *Expression, query string, named ...string) []warehouse.Column {
 	t := s.transfer
 	complain := func(format string, args ...any) []warehouse.Column {
 		b.mistakes.Add(e.Written.At, "transfer %q: %s %s", t.Name, what, fmt.Sprintf(format, args...))
@@ -152,7 +152,7 @@ func (b *binder) describeIn(s *scope, what string, e *Expression, query string) 
 		e.Varies = fmt.Sprintf("%q", use.Name)
 		t.Reads = append(t.Reads, b.StoresBehind(use)...)
 	}
-	columns, err := b.engine.Describe(b.ctx, b.withStubs(uses, query))
+	columns, err := b.engine.Describe(b.ctx, b.withStubs(uses, query, named...))
 	rejected, isRejected := errors.AsType[*warehouse.SQLError](err)
 	switch {
 	case err == nil:

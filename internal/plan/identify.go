@@ -24,7 +24,9 @@ func (b *binder) identify() {
 	last := len(b.catalog.transfers)
 	for _, t := range b.Transfers {
 		// A transfer that was only renamed keeps its position. Starting again would add every sum a second time.
-		match(t, func(s stored[transferDefinition]) bool { return s.definition.Effect.Filter == t.Spec.Filter.Value })
+		match(t, func(s stored[transferDefinition]) bool {
+			return s.definition.Effect.Filter == b.storable(t.Spec.Filter)
+		})
 		if t.ID == 0 {
 			last++
 			t.ID = last
@@ -56,7 +58,7 @@ func (b *binder) versionTransfer(t *Transfer) {
 		}
 		t.From.Layout = b.layout(nil, t.From.Schema)
 	}
-	t.Version = nextVersion(earlier, t.Name, t.definition(b.Project.Timezone.String()))
+	t.Version = nextVersion(earlier, t.Name, b.definition(t))
 }
 
 // planRebuild notes a store whose sums were made under other rules than those that will subtract from them.
@@ -69,7 +71,7 @@ func (b *binder) planRebuild(s *store.Store) {
 	changed := slices.IndexFunc(into, func(t *Transfer) bool {
 		was := b.catalog.transfer(t.ID)
 		return t.From.Store != nil && t.Subtracts() && (!slices.Equal(s.Recounted, earlier.definition.Recounted) ||
-			was != nil && encode(was.definition.Effect) != encode(t.definition(b.Project.Timezone.String()).Effect))
+			was != nil && encode(was.definition.Effect) != encode(b.definition(t).Effect))
 	})
 	// What a transfer that is gone added to an aggregate would stay there, and never be taken back.
 	abandoned := s.IsAggregate() && len(into) > 0 && slices.ContainsFunc(s.Writers, func(id int) bool {

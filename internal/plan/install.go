@@ -30,7 +30,8 @@ func (p *Plan) Install(ctx context.Context, log *staging.Staging, engine warehou
 	stores := where(p.Stores, func(s *store.Store) bool { return isNews(p.catalog.store(s.Name), p.storeVersions[s]) })
 	transfers := where(p.Transfers, func(t *Transfer) bool { return isNews(p.catalog.transfer(t.ID), t.Version) })
 	views := p.viewDefinitions()
-	if len(stores)+len(transfers) == 0 && slices.Equal(views, p.catalog.views) {
+	sameView := func(a, b viewDefinition) bool { return a.name == b.name && a.text == b.text }
+	if len(stores)+len(transfers) == 0 && slices.EqualFunc(views, p.catalog.views, sameView) {
 		return nil
 	}
 	// Emptying comes first, on its own: DuckDB cannot change a table's rows and its form in one transaction. It can be
@@ -41,6 +42,9 @@ func (p *Plan) Install(ctx context.Context, log *staging.Staging, engine warehou
 		}
 	}
 	return engine.Define(ctx, func(tx warehouse.Tx) error {
+		if err := p.catalog.pair(ctx, tx); err != nil {
+			return err
+		}
 		if err := p.dropViews(ctx, tx); err != nil {
 			return err
 		}
@@ -112,7 +116,7 @@ func (p *Plan) installTransfer(ctx context.Context, tx warehouse.Tx, t *Transfer
 			return err
 		}
 	}
-	return saveDefinition(ctx, tx, "transfer", t.ID, t.Version, t.Name, encode(t.definition(p.Project.Timezone.String())))
+	return saveDefinition(ctx, tx, "transfer", t.ID, t.Version, t.Name, encode(p.definition(t)))
 }
 
 func saveDefinition(ctx context.Context, tx warehouse.Tx, kind string, id, version int, name, definition string) error {
@@ -129,11 +133,11 @@ func (p *Plan) viewDefinitions() []viewDefinition {
 			if view.Schema != "" {
 				name = view.Schema + "." + name
 			}
-			views = append(views, viewDefinition{name, view.Query})
+			views = append(views, viewDefinition{name, view.Query, view.Query})
 		}
 	}
 	for _, view := range p.Views {
-		views = append(views, viewDefinition{sqltext.Name(view.Name), view.Query})
+		views = append(views, viewDefinition{sqltext.Name(view.Name), p.catalog.storable(view.written, view.Query), view.Query})
 	}
 	return views
 }
@@ -152,7 +156,7 @@ func createViews(ctx context.Context, tx warehouse.Tx, views []viewDefinition) e
 		if _, err := tx.Exec(ctx, "create view "+view.name+" as "+view.query); err != nil {
 			return fmt.Errorf("view %s: %w", view.name, err)
 		}
-		if _, err := tx.Exec(ctx, "insert into freshet.views values ($1, $2, $3)", i, view.name, view.query); err != nil {
+		if _, err := tx.Exec(ctx, "insert into freshet.views values ($1, $2, $3)", i, view.name, view.text); err != nil {
 			return err
 		}
 	}

@@ -169,6 +169,8 @@ type View struct {
 	Query   string
 	Columns []warehouse.Column
 	Uses    []warehouse.Relation
+
+	written project.Text
 }
 
 // Stack is the transfer's error stack.

@@ -3,6 +3,7 @@ package plan
 import (
 	"context"
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -49,7 +50,9 @@ func (p *Plan) StoresBehind(relation warehouse.Relation) []*store.Store {
 // Vet is the sandbox. It accepts one SELECT that reads nothing but this plan's stores and views, and lists those.
 func (p *Plan) Vet(ctx context.Context, engine warehouse.Engine, query string) ([]warehouse.Relation, error) {
 	relations, err := engine.Inspect(ctx, query)
-	if rejected, ok := errors.AsType[*warehouse.SQLError](err); ok {
+	if missing := missingRelations(err); missing != nil {
+		return nil, p.unknownRelation(missing[0])
+	} else if rejected, ok := errors.AsType[*warehouse.SQLError](err); ok {
 		return nil, problem.New(problem.Invalid, "%w", rejected)
 	}
 	for _, relation := range relations {
@@ -58,6 +61,18 @@ func (p *Plan) Vet(ctx context.Context, engine warehouse.Engine, query string) (
 		}
 	}
 	return relations, err
+}
+
+var noSuchRelation = regexp.MustCompile(`^relation "(?:([^."]+)\.)?(.+)" does not exist`)
+
+// missingRelations is for PostgreSQL, which cannot inspect a query that names what it does not have.
+func missingRelations(err error) []warehouse.Relation {
+	if rejected, ok := errors.AsType[*warehouse.SQLError](err); ok {
+		if match := noSuchRelation.FindStringSubmatch(rejected.Message); match != nil {
+			return []warehouse.Relation{{Schema: match[1], Name: match[2]}}
+		}
+	}
+	return nil
 }
 
 func (p *Plan) unknownRelation(relation warehouse.Relation) error {
@@ -136,8 +151,8 @@ func (b *binder) columnsOf(relation warehouse.Relation) []warehouse.Column {
 }
 
 // withStubs makes a query bind although the relations that it uses do not exist yet, or not in their new form.
-func (b *binder) withStubs(uses []warehouse.Relation, query string) string {
-	if len(uses) == 0 {
+func (b *binder) withStubs(uses []warehouse.Relation, query string, named ...string) string {
+	if len(uses)+len(named) == 0 {
 		return query
 	}
 	stubs := mapped(uses, func(use warehouse.Relation) string {
@@ -158,5 +173,9 @@ func (b *binder) withStubs(uses []warehouse.Relation, query string) string {
 		}
 		return ""
 	})
-	return sqltext.With(stubs, "select * from "+sqltext.Enclose(query)+" stubbed")
+	// A subquery is used only where it has to be, because in one DuckDB renames the columns whose names are repeated.
+	if words := sqltext.References(query); len(words) > 0 && equalNames(words[0].Parts[0], "with") {
+		query = "select * from " + sqltext.Enclose(query) + " stubbed"
+	}
+	return sqltext.With(append(stubs, named...), query)
 }

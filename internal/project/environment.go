@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/joho/godotenv"
 )
@@ -14,6 +16,9 @@ import (
 const dotenvName = ".env"
 
 var variable = regexp.MustCompile(`\$\$\{|\$\{(?:([A-Za-z_]\w*)\})?`)
+
+// substitution is a ${NAME} that was used.
+type substitution struct{ name, value string }
 
 func (r *reader) readDotenv() {
 	var err error
@@ -42,6 +47,7 @@ func (r *reader) substitute(n node) (text string, ok bool) {
 				r.fail(n.at, "%s is not set; set it in the environment or in %s", match, dotenvName)
 			}
 		}
+		r.project.variables = append(r.project.variables, substitution{match, value})
 		return value
 	})
 	return text, r.failures == failures
@@ -49,3 +55,17 @@ func (r *reader) substitute(n node) (text string, ok bool) {
 
 // shown gives a value for a message. What came from the environment may be a secret, so it is shown as it was written.
 func (r *reader) shown(text Text) string { return cmp.Or(r.written[text.Value], text.Value) }
+
+// Conceal puts ${NAME} in place of each value from the environment that a message quotes.
+func (p *Project) Conceal(message string) string {
+	const shortestSecret = 6 // shorter values are settings such as 100 or EUR, which a message may well have by chance
+	longestFirst := func(a, b substitution) int { return cmp.Compare(len(b.value), len(a.value)) }
+	for _, used := range slices.SortedFunc(slices.Values(p.variables), longestFirst) {
+		value := strings.Trim(used.value, "' \t\r\n")
+		// PostgreSQL quotes a name in lower case.
+		if quoted, err := regexp.Compile("(?i)" + regexp.QuoteMeta(value)); err == nil && len(value) >= shortestSecret {
+			message = quoted.ReplaceAllLiteralString(message, used.name)
+		}
+	}
+	return message
+}

@@ -25,6 +25,8 @@ type Project struct {
 	Stores    []*Store
 	Transfers []*Transfer
 	Views     []*View
+
+	variables []substitution
 }
 
 // Limits bound what one caller can ask for.
@@ -54,6 +56,8 @@ type Object struct {
 type Text struct {
 	Value string
 	At    Place
+	// Template is the text as it stands in the file, if it has a ${NAME}. Value may then hold a secret.
+	Template string
 }
 
 // Values drops the places.

@@ -43,7 +43,7 @@ func equal(t *testing.T, got, want any) {
 }
 
 func line(n int) Place            { return Place{FileName, n} }
-func at(n int, value string) Text { return Text{value, line(n)} }
+func at(n int, value string) Text { return Text{Value: value, At: line(n)} }
 
 const everything = `warehouse: postgres://db/x
 timezone: Europe/Berlin

@@ -26,10 +26,11 @@ func (r *reader) text(n node) Text {
 	if !ok || value == "" {
 		return Text{}
 	}
+	text := Text{Value: value, At: n.at}
 	if value != strings.TrimSpace(n.text) {
-		r.written[value] = n.text
+		r.written[value], text.Template = n.text, n.text
 	}
-	return Text{value, n.at}
+	return text
 }
 
 func (r *reader) plain(n node) string { return r.text(n).Value }

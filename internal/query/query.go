@@ -62,11 +62,12 @@ func (s *Service) run(ctx context.Context, sql string, asOf time.Time, to Sink) 
 	if sql == "" {
 		return fresh, problem.New(problem.Invalid, "the query is empty")
 	}
-	relations, err := s.plan.Vet(ctx, s.engine, sql)
-	if err != nil {
-		return fresh, err
+	if query, ok := described(sql); ok {
+		if sql, err = s.description(ctx, query); err != nil {
+			return fresh, err
+		}
 	}
-	described, err := s.engine.Describe(ctx, sql)
+	relations, bound, err := s.bind(ctx, sql)
 	if err != nil {
 		return fresh, err
 	}
@@ -77,7 +78,7 @@ func (s *Service) run(ctx context.Context, sql string, asOf time.Time, to Sink) 
 		}
 	}
 	mostRows := s.plan.Project.Limits.QueryRows
-	columns, types, texts := s.asText(described, sql)
+	columns, types, texts := s.asText(bound, sql)
 	statement := sqltext.With(earlier, fmt.Sprint(texts, " limit ", mostRows+1))
 	var stores []*store.Store
 	for _, relation := range relations {
@@ -108,9 +109,9 @@ func (s *Service) run(ctx context.Context, sql string, asOf time.Time, to Sink) 
 }
 
 // asText wraps a query so that it gives every value as text.
-func (s *Service) asText(described []warehouse.Column, sql string) (columns []Column, types []record.Type, wrapped string) {
+func (s *Service) asText(bound []warehouse.Column, sql string) (columns []Column, types []record.Type, wrapped string) {
 	var aliases, texts []string
-	for i, column := range described {
+	for i, column := range bound {
 		alias := fmt.Sprint("c", i)
 		value, t, name := alias, column.Type, column.Type.String()
 		switch {

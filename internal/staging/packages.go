@@ -24,9 +24,9 @@ type Package struct {
 	StagedAt         time.Time
 }
 
-// Head gives the number of the stream's last sealed package.
+// Head gives the number of the stream's last sealed package, or 0 if it has none.
 func (s *Staging) Head(ctx context.Context, stream string) (head int64, err error) {
-	err = control.Select(s.db, "select sealed_package from streams where name = $1", stream).Into(ctx, &head)
+	_, err = control.Select(s.db, "select sealed_package from streams where name = $1", stream).Find(ctx, &head)
 	return head, err
 }
 

@@ -29,6 +29,9 @@ type Dialect struct {
 	Base64 string
 	// ByteLength is the size of a text.
 	ByteLength string
+	// MostFields is how many fields fit into a table beside Freshet's own columns, and MostFixedBytes is the room in a row
+	// for the values that cannot be moved out of it. Each is 0 if the engine has no such limit.
+	MostFields, MostFixedBytes int
 }
 
 // Type is the engine's name for a type.
@@ -57,8 +60,12 @@ func (d Dialect) Comparable(expression string, t record.Type) string {
 
 // Text gives the value as text, which ScanValues turns into the standard form.
 func (d Dialect) Text(expression string, t record.Type) string {
-	if t.Kind == record.Bytes {
+	switch t.Kind {
+	case record.Bytes:
 		return fmt.Sprintf(d.Base64, expression)
+	case record.TimestampTZ: // in UTC, because DuckDB drops the seconds of an offset, and so names another moment
+		return "(cast(timezone('UTC', " + expression + ") as text) || '+00')"
+	default:
+		return "cast(" + expression + " as text)"
 	}
-	return "cast(" + expression + " as text)"
 }

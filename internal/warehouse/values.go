@@ -33,15 +33,14 @@ func standardForm(text string, t record.Type) string {
 	switch t.Kind {
 	case record.Timestamp, record.TimestampTZ:
 		const dateLength = len("2006-01-02")
-		if len(text) <= dateLength || text[dateLength] != ' ' || strings.Contains(text, "BC") {
-			return text
+		clock, zoned := strings.CutSuffix(text, "+00")
+		if len(clock) <= dateLength || clock[dateLength] != ' ' || strings.Contains(clock, "BC") {
+			return clock
 		}
-		text = text[:dateLength] + "T" + text[dateLength+1:]
-		if sign := text[len(text)-3]; strings.HasSuffix(text, "+00") {
-			return strings.TrimSuffix(text, "+00") + "Z"
-		} else if sign == '+' || sign == '-' {
-			return text + ":00"
+		if clock = clock[:dateLength] + "T" + clock[dateLength+1:]; zoned {
+			return clock + "Z"
 		}
+		return clock
 	case record.Double:
 		if standard, ok := specialDoubles[text]; ok {
 			return standard

@@ -73,6 +73,8 @@ func setupScript(options Options) string {
 		"set global TimeZone = "+sqltext.String(options.Zone.String()),
 		"set global Calendar = 'gregorian'",   // the default follows the machine's locale
 		"set checkpoint_threshold = '1000TB'", // see checkpoint.go
+		// Large commits leave half-full row groups. Merging them all would hold up the writers for seconds.
+		"set max_vacuum_tasks = 2",
 		"attach "+sqltext.String(file)+" as warehouse (type duckdb)",
 		"use warehouse",
 		"set session preserve_insertion_order = false",

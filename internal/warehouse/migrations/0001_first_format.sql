@@ -14,6 +14,11 @@ create table freshet.definitions (
     defined_at bigint not null
 );
 
+-- The staging whose packages the positions count.
+create table freshet.staging (
+    id text not null
+);
+
 -- The views that exist now, so that a start replaces them only if they changed.
 create table freshet.views (
     ordinal integer not null,

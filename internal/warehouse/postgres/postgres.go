@@ -89,4 +89,7 @@ var dialect = warehouse.Dialect{
 	Same:       "(array[%s] = array[%s])", // IS NOT DISTINCT FROM can be joined on only by a nested loop
 	Base64:     "replace(encode(%s, 'base64'), chr(10), '')",
 	ByteLength: "octet_length(%s)",
+
+	MostFields:     1500, // of 1,600 columns
+	MostFixedBytes: 7600, // of 8,160
 }

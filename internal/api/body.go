@@ -1,0 +1,111 @@
+package api
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+
+	"freshet/internal/problem"
+)
+
+var bodyBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// readBody reads and decompresses a body. Whatever it returns, the caller calls release when it is done.
+func (s *server) readBody(w http.ResponseWriter, r *http.Request) (body []byte, release func(), err error) {
+	limit := s.plan.Project.Limits.Body
+	tooLarge := func() error {
+		return problem.New(problem.TooLarge, "the body is larger than %s; send it in parts, or raise limits.body",
+			humanize.IBytes(uint64(limit)))
+	}
+	buffer := bodyBuffers.Get().(*bytes.Buffer)
+	var reserved int64
+	release = func() {
+		if s.bodies.Release(reserved); buffer.Cap() <= 4*bodyStep {
+			buffer.Reset()
+			bodyBuffers.Put(buffer)
+		}
+	}
+	if r.ContentLength > limit {
+		return nil, release, tooLarge()
+	}
+	reader, err := decompress(r)
+	if err != nil {
+		return nil, release, err
+	}
+	defer func() { _ = reader.Close() }() // reading has reported whatever is wrong
+	size := int64(-1)
+	if reader == r.Body {
+		size = r.ContentLength
+	}
+	for step := int64(64 << 10); ; step = min(4*step, bodyStep) {
+		if size >= 0 {
+			step = min(size-reserved+1, bodyStep)
+		}
+		if !s.bodies.TryAcquire(step) {
+			return nil, release, problem.New(problem.Unavailable, "other pushes are using the memory for bodies; try again")
+		}
+		reserved += step
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(patience)) // in-process calls have no deadlines
+		buffer.Grow(int(step) + bytes.MinRead)
+		limited := io.LimitedReader{R: reader, N: step}
+		_, err := buffer.ReadFrom(&limited)
+		switch {
+		case int64(buffer.Len()) > limit:
+			return nil, release, tooLarge()
+		case err != nil:
+			return nil, release, unreadable(err)
+		case limited.N > 0:
+			_ = http.NewResponseController(w).SetReadDeadline(time.Time{})
+			return buffer.Bytes(), release, nil
+		}
+	}
+}
+
+func decompress(r *http.Request) (io.ReadCloser, error) {
+	switch encoding := strings.ToLower(r.Header.Get("Content-Encoding")); encoding {
+	case "", "identity":
+		return r.Body, nil
+	case "gzip", "x-gzip":
+		reader, err := gzip.NewReader(r.Body)
+		return reader, unreadable(err)
+	case "zstd":
+		reader, err := zstd.NewReader(r.Body, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128<<20))
+		if err != nil {
+			return nil, unreadable(err)
+		}
+		return reader.IOReadCloser(), nil
+	default:
+		return nil, problem.New(problem.Unsupported, "Content-Encoding can be gzip or zstd, not %s", encoding)
+	}
+}
+
+func unreadable(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF):
+		return problem.New(problem.Invalid, "the body is cut short, and nothing of it was staged")
+	default:
+		return problem.New(problem.Invalid, "the body cannot be read, and nothing of it was staged: %w", err)
+	}
+}
+
+// compressionOf names the encoding whose signature starts a body, or gives "".
+func compressionOf(body []byte) string {
+	switch {
+	case bytes.HasPrefix(body, []byte("\x1f\x8b")):
+		return "gzip"
+	case bytes.HasPrefix(body, []byte("\x28\xb5\x2f\xfd")):
+		return "zstd"
+	default:
+		return ""
+	}
+}
