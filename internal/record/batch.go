@@ -31,6 +31,25 @@ func (b Batch) Numbered(first int64) Batch {
 	return Batch{append(slices.Clip(b.Columns), NumberColumn), append(slices.Clip(b.arrays), column), b.rows}
 }
 
+// Size is about the memory that the batch takes.
+func (b Batch) Size() (bytes int64) {
+	for _, values := range b.arrays {
+		if values != nil {
+			bytes += int64(values.Data().SizeInBytes())
+		}
+	}
+	return bytes
+}
+
+// Select gives the chosen columns.
+func (b Batch) Select(chosen []int) Batch {
+	selected := Batch{rows: b.rows}
+	for _, column := range chosen {
+		selected.Columns, selected.arrays = append(selected.Columns, b.Columns[column]), append(selected.arrays, b.arrays[column])
+	}
+	return selected
+}
+
 // HasValues reports whether the column is anything but NULL in some row.
 func (b Batch) HasValues(column int) bool { return b.arrays[column] != nil }
 

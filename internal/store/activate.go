@@ -80,7 +80,7 @@ func (a *activation) fold(ctx context.Context) error {
 			return err
 		}
 	}
-	if _, err := a.compute(ctx, "stored", "stored"); err != nil {
+	if err := a.findRows(ctx); err != nil {
 		return err
 	}
 	if err := a.dropStale(ctx); err != nil {
@@ -99,6 +99,14 @@ func (a *activation) fold(ctx context.Context) error {
 		}
 	}
 	_, err := a.compute(ctx, "net", "net of aggregate")
+	return err
+}
+
+func (a *activation) findRows(ctx context.Context) error {
+	if _, err := a.compute(ctx, "bounds", "bounds"); err != nil {
+		return err
+	}
+	_, err := a.compute(ctx, "stored", "stored")
 	return err
 }
 
@@ -209,6 +217,9 @@ func (a *activation) dropStale(ctx context.Context) error {
 	}
 	if a.Relation == all {
 		return nil
+	}
+	if err := a.findRows(ctx); err != nil {
+		return err
 	}
 	if _, err := a.tx.Compute(ctx, "offered", "select _member, _record from "+all+" r"); err != nil {
 		return err

@@ -3,17 +3,25 @@
 {{define "writes"}}_mode in ('after', 'new', 'add'){{end}}
 {{define "removes"}}_mode in ('delete', 'reverse'){{end}}
 
-{{/* stored: the current rows of the records' keys. This is the one search through the store. */}}
+{{/* bounds: for each key, its last record, its last write and its last delete. Later joins go by _last, not by key. */}}
+{{define "bounds"}}
+select {{.Keys ""}}, max(_order) as _last,
+    {{if .Removes}} coalesce(max(_order) filter (where {{template "removes"}}), -1) {{else}} -1 {{end}} as _removed,
+    {{if or .Removes .Befores}} coalesce(max(_order) filter (where {{template "writes"}}), -1)
+    {{else}} max(_order) {{end}} as _written,
+    {{if .Mixed}} cast(max(_order * 64 + _member) % 64 as integer) {{else}} 0 {{end}} as _member
+from {{.Relation}} r
+{{if and .Befores (not .Subtracts)}} where _mode <> 'before' {{end}}
+group by {{.Keys ""}}
+{{end}}
+
+{{/* stored: the current rows of those keys. This is the one search through the store. */}}
 {{define "stored"}}
-select s.{{.RowID}} as _row, {{.Keys "s"}} {{.Columns "s" .Fetched}}
+select s.{{.RowID}} as _row, b._last, {{.Keys "b"}} {{.Columns "s" .Fetched}}
     {{if .Hashed}}, s._hash{{end}} {{range .Bookkeeping}}, s.{{.}}{{end}}
 from {{.Table}} s
-{{if .IsAggregate}}
-join (select distinct {{.Keys ""}} from {{.Relation}} r) r on {{.SameKey "r" "s"}}
-where s._closed is null
-{{else}}
-where s._closed is null and ({{.Keys "s"}}) in (select {{.Keys "r"}} from {{.Relation}} r)
-{{end}}
+join bounds b on {{.SameKey "b" "s"}}
+where s._closed = 0
 {{end}}
 
 {{/* stale: the records whose version is below the newest that their row has had since it was last deleted. */}}
@@ -106,16 +114,7 @@ order by {{.Keys ""}}, _order
 
 {{/* net: the row that each key of a standard store ends up with. */}}
 {{define "net"}}
-with bounds as (
-    select {{.Keys ""}},
-        {{if .Removes}} coalesce(max(_order) filter (where {{template "removes"}}), -1) {{else}} -1 {{end}} as _removed,
-        {{if or .Removes .Befores}} coalesce(max(_order) filter (where {{template "writes"}}), -1)
-        {{else}} max(_order) {{end}} as _written,
-        {{if .Mixed}} cast(max(_order * 64 + _member) % 64 as integer) {{else}} 0 {{end}} as _member
-    from {{.Relation}} r
-    {{if and .Befores (not .Subtracts)}} where _mode <> 'before' {{end}}
-    group by {{.Keys ""}}
-),
+with
 {{$folds := or .Folded .Mixed}}
 {{if $folds}}
 {{template "steps" .}},
@@ -128,7 +127,7 @@ folded as (
 ),
 {{end}}
 merged as (
-    select {{.Keys "b"}}, b._member,
+    select {{.Keys "r"}}, b._member,
         b._written > b._removed or (s._row is not null and b._removed < 0) as _exists,
         {{if $folds}} f._writers
         {{else}} r._writer | case when b._removed < 0 then coalesce(s._writers, 0) else 0 end
@@ -140,9 +139,9 @@ merged as (
             {{end}} as {{.Column}}
         {{end}}
         {{template "as stored" .}}
-    from bounds b
-    left join {{.Relation}} r on r._order = b._written
-    left join stored s on {{.SameKey "s" "b"}}
+    from {{.Relation}} r
+    join bounds b on b._last = r._order
+    left join stored s on s._last = r._order
     {{if $folds}} left join folded f on {{.SameKey "f" "b"}} {{end}}
 )
 {{template "compared" .}}
@@ -163,7 +162,7 @@ select m._row, m._member, m._exists, {{.Keys "m"}} {{.Columns "m" .Values}} {{ra
         from (select *, {{.HashOf}} as _hash from merged) m
     {{else}}
         {{.SameValues "m" "s"}} as _same
-        from merged m left join stored s on {{.SameKey "s" "m"}}
+        from merged m left join stored s on s._row = m._row
     {{end}}
 where m._exists or m._row is not null
 {{end}}

@@ -123,7 +123,7 @@ func (s *Store) Clear(ctx context.Context, tx warehouse.Tx, origin Origin) error
 	if err != nil {
 		return err
 	}
-	const closeAll = "update %s set _closed = %d, _gone = true where _closed is null"
+	const closeAll = "update %s set _closed = %d, _gone = true where _closed = 0"
 	deleted, err := tx.Exec(ctx, fmt.Sprintf(closeAll, s.Table(), state.LastActivation+1))
 	if err != nil {
 		return err

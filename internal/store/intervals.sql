@@ -20,7 +20,7 @@ with spans as materialized (
         union all
         select -row_number() over (), 0, _writers, 'after', {{.Keys ""}} {{.Columns "" .Values}}
         from {{.Table}}
-        where _closed is null and ({{$key}}) in (select {{$key}} from {{.Relation}} r)
+        where _closed = 0 and ({{$key}}) in (select {{$key}} from {{.Relation}} r)
     ) both_kinds
 ), edges as materialized (
     select *, row_number() over (order by {{$key}}, _day) as _edge

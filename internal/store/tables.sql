@@ -1,19 +1,19 @@
 {{define "create"}}
 create table {{.Table}} (
-    _opened bigint not null, -- the activation that wrote this version
-    _closed bigint,          -- the one that ended it; NULL in a current row
-    _new boolean not null,   -- no version came just before it
-    _gone boolean            -- none came just after it
-    {{if .Hash}}, _hash {{.HashType}}{{end}}
+    _opened bigint not null,           -- the activation that wrote this version
+    _closed bigint not null default 0, -- the one that ended it, or 0, which is quicker to scan and to update than NULL
+    _new boolean not null,             -- no version came just before it
+    _gone boolean                      -- none came just after it
+    {{if .Hash}}, _hash {{.HashType}}{{.ScannedText}}{{end}}
     {{range .Bookkeeping}}, {{.}} bigint{{end}}
     {{range .Stored}}, {{.Column}} {{$.ColumnType .}}{{end}}
 );
 {{if .Indexed}}
     {{if .Key}}
-    create unique index on {{.Table}} ({{template "indexed key" .}}) where _closed is null;
+    create unique index on {{.Table}} ({{template "indexed key" .}}) where _closed = 0;
     {{end}}
     create index on {{.Table}} (_opened);
-    create index on {{.Table}} (_closed) where _closed is not null;
+    create index on {{.Table}} (_closed) where _closed > 0;
 {{end}}
 insert into freshet.stores values ({{.ID}}, 0, 0, 0);
 {{end}}

@@ -3,7 +3,7 @@
 {{define "time"}}to_timestamp(cast({{.}}.activated_at as double precision) / 1000000){{end}}
 
 {{define "current"}}
-select {{template "fields" .}} from {{.Table}} v where v._closed is null
+select {{template "fields" .}} from {{.Table}} v where v._closed = 0
 {{end}}
 
 {{define "as of"}}
@@ -12,7 +12,7 @@ from {{.Store.Table}} v, (
     select coalesce(max(activation), 0) as activation from freshet.activations
     where store = {{.Store.ID}} and activated_at <= {{.At.UnixMicro}}
 ) a
-where v._opened <= a.activation and (v._closed is null or v._closed > a.activation)
+where v._opened <= a.activation and (v._closed = 0 or v._closed > a.activation)
 {{end}}
 
 {{/* Each version is a change when it opens, and another when it closes. */}}

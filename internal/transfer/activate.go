@@ -24,7 +24,7 @@ func (s *step) records(ctx context.Context) (store.Records, error) {
 			continue
 		}
 		view.Index, view.Columns = i, m.columns(records.Writes)
-		parts = append(parts, "select * from ("+statements.Render("rows", view)+") r")
+		parts = append(parts, statements.Render("rows", view))
 		ordered = len(parts) == 1 && m.SQL == nil && !m.moves()
 		records.Removes = records.Removes || m.survey.removes > 0 || view.Departures()
 		records.Befores = records.Befores || m.survey.befores > 0

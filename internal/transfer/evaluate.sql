@@ -12,13 +12,13 @@ with extracted as (
         {{if .Moved}} {{template "moves" .From.Schema}} {{else}} false {{end}} as __moves,
         {{.Origin}} as __origin
         {{range .From.Schema.Fields}}, {{.Column}} as {{name .Name}}{{end}}
-    from {{.Input}} where {{.Range}}
+    from {{.Input}} i where {{.Range}}
     {{if .Moved}}
     {{/* A record that moves its row also deletes the old key. That half goes by the negative number. */}}
     union all
     select -_record, 'delete', _reason is not null, null, false, null
         {{range .From.Schema.Fields}}, {{if $.From.Schema.Key.Has .}}{{.OldColumn}}{{else}}null{{end}}{{end}}
-    from {{.Input}} where {{.Range}} and {{template "moves" .From.Schema}}
+    from {{.Input}} i where {{.Range}} and {{template "moves" .From.Schema}}
     {{end}}
 ), matched as (
     select *, {{.Matches}} as __matches from extracted package
@@ -33,7 +33,7 @@ with extracted as (
     select package.*, found._opened is not null as __found{{$i}}
         {{range .Fields}}, found.{{.Column}} as {{name (print $join.Name "." .Name)}}{{end}}
     from keyed{{$i}} package
-    left join {{.Store.Table}} found on found._closed is null and {{.On}}
+    left join {{.Store.Table}} found on found._closed = 0 and {{.On}}
 )
 {{$records = print "joined" $i}}
 {{end}}
@@ -69,4 +69,16 @@ select abs(_record) as _record, case when _record < 0 then 0 else __part end as 
     {{range .Groups}}, __{{.Name}} as {{.Name}}{{end}}
     {{range .Results}}, __{{.Name}} as {{.Name}}{{end}}
 from (select * {{range .Checked}}{{if .Result}}, __{{.Result.Column}} as {{name .Name}}{{end}}{{end}} from ruled) package
+{{end}}
+
+{{/*
+copied: what evaluate comes to for a transfer that only copies fields, once it is known that no record fails. The
+statements that read it are planned in a fraction of the time.
+*/}}
+{{define "copied"}}
+select _record, 1 as _part, coalesce(_mode, 'after') as _mode, true as _passes, cast(null as text) as _failure, _absent,
+    {{.Origin}} as _origin
+    {{range $i, $rule := .Group}}, {{$.Cast .Copies.Column .Field.Type}} as group{{$i}}{{end}}
+    {{range .Rules}}, {{$.Cast .Copies.Column .Field.Type}} as {{.Field.Column}}{{end}}
+from {{.Input}} i
 {{end}}

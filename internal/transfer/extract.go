@@ -35,7 +35,7 @@ type cut struct {
 	arrivedAt     time.Time
 }
 
-// batch is records in a work table, which has record.NumberColumn and the columns of the input's schema.
+// batch is records in a work table, or a subquery on one, which has record.NumberColumn and the columns of the input's schema.
 type batch struct {
 	table   string
 	records int64
@@ -48,14 +48,15 @@ const cutsAtOnce = 5000
 
 func (r *Runner) input(from plan.Input) input {
 	if from.Source != nil {
-		return stagedInput{r.Staging, from.Source}
+		return stagedInput{r.Staging, from.Source, r.BatchSize}
 	}
 	return changeInput{from}
 }
 
 type stagedInput struct {
-	log    *staging.Staging
-	source *plan.Source
+	log       *staging.Staging
+	source    *plan.Source
+	batchSize int64 // a larger push goes through memory in parts
 }
 
 func (s stagedInput) head(ctx context.Context, _ control.Reader) (int64, error) {
@@ -86,16 +87,11 @@ func (s stagedInput) cuts(ctx context.Context, _ control.Reader, after, upTo int
 }
 
 func (s stagedInput) extract(ctx context.Context, tx warehouse.Tx, table string, after, upTo, _ int64) (batch, error) {
-	const recordsPerLoad = 250_000
 	extracted, schema := batch{table: table}, s.source.Schema
 	columns := append(schema.Columns(), record.NumberColumn)
 	var waiting []record.Batch
-	var loaded int64
-	load := func() error {
-		batches := waiting
-		waiting, loaded = nil, extracted.records
-		return tx.Load(ctx, table, columns, batches...)
-	}
+	var size int64
+	inParts := false
 	err := s.log.Read(ctx, staging.Selection{Source: s.source.Source, After: after, UpTo: upTo}, func(c staging.Contents) error {
 		records, err := s.source.Conform(c)
 		if err != nil {
@@ -105,13 +101,18 @@ func (s stagedInput) extract(ctx context.Context, tx warehouse.Tx, table string,
 		extracted.absent = extracted.absent || records.HasValues(record.AbsentColumn)
 		extracted.paired = extracted.paired || records.HasValues(record.PairedColumn)
 		extracted.moved = extracted.moved || len(schema.Key) > 0 && records.HasValues(schema.OldKeyColumn(0))
-		if waiting = append(waiting, records.Numbered(c.FirstRecord)); extracted.records-loaded >= recordsPerLoad {
-			return load()
+		if waiting, size = append(waiting, records.Numbered(c.FirstRecord)), size+records.Size(); size > 2*s.batchSize {
+			err = tx.Load(ctx, table, columns, waiting...)
+			waiting, size, inParts = nil, 0, true
 		}
-		return nil
+		return err
 	})
-	if err == nil && (len(waiting) > 0 || loaded == 0) {
-		err = load()
+	switch {
+	case err != nil:
+	case inParts || len(waiting) == 0:
+		err = tx.Load(ctx, table, columns, waiting...)
+	default:
+		extracted.table, err = warehouse.LoadFilled(ctx, tx, table, waiting)
 	}
 	return extracted, err
 }

@@ -13,8 +13,8 @@ Filling in what partial records leave out.
 
 Each record points at its key's previous record, under the old key if it moves the row. In every round it takes what it
 lacks from there, and then points where that one pointed, so a chain of any length is done in a few rounds. A delete
-ends a chain. What is still lacking at the end comes from the key with which the chain began: from its recalled values
-(see recall.go), or else its stored row.
+ends a chain. What is still lacking at the end comes from the key with which the chain began: from its stored row, or
+else its recalled values (see recall.go).
 */}}
 {{define "chains"}}
 with events as (
@@ -37,12 +37,12 @@ left join links l on l._record = i._record
 {{define "events"}}
 select _record, 1 as _second, coalesce(_mode, 'after') in ('delete', 'reverse') as _ends
     {{range .Identity}}, {{.Column}}{{end}}
-from {{.Input}}
+from {{.Input}} i
 where _mode is distinct from 'before'
 {{if .Moved}}
 union all
 select _record, 0, true {{range .Identity}}, {{.OldColumn}}{{end}}
-from {{.Input}}
+from {{.Input}} i
 where {{template "moves" .From.Schema}}
 {{end}}
 {{end}}
@@ -79,8 +79,8 @@ select i._record, i._mode, i._reason,
     {{range .From.Schema.Fields}},
         {{if $.Fields.Has .}}
             case when not c.lacks{{.ID}} then c.{{.Column}}
-            {{if $.Recalls .}} when r{{.ID}}._key is not null then {{$.Cast (print "r" .ID "._value") .Type}} {{end}}
-            {{if $.StoredAs .}} else {{$.Cast (print "s." ($.StoredAs .).Column) .Type}} {{end}}
+            {{if $.StoredAs .}} when s._opened is not null then {{$.Cast (print "s." ($.StoredAs .).Column) .Type}} {{end}}
+            {{if $.Recalls .}} else {{$.Cast (print "r" .ID "._value") .Type}} {{end}}
             end
         {{else}} i.{{.Column}} {{end}} as {{.Column}}
     {{end}}
@@ -91,7 +91,7 @@ join {{.Chains}} c on c._record = i._record
 left join (select * from {{$.Recalled}} where _field = {{$.Label .}}) r{{.ID}} on r{{.ID}}._key = {{$.KeyText "c.start"}}
 {{end}}{{end}}
 {{if .FindsRows}}
-left join {{.To.Table}} s on s._closed is null
+left join {{.To.Table}} s on s._closed = 0
     {{range .To.Key}} and s.{{.Column}} = c.start{{($.Rule .).Copies.ID}}{{end}}
 {{end}}
 {{end}}

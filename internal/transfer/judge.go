@@ -32,6 +32,9 @@ func (m *member) judge(ctx context.Context) error {
 	if err := m.takeSurvey(ctx); err != nil {
 		return err
 	}
+	if m.survey.failures == 0 && m.onlyCopies() && !m.moves() {
+		m.evaluated = "(" + statements.Render("copied", m.plain) + ")"
+	}
 	if m.survey.failures == 0 && m.book.Stacked == 0 {
 		return nil
 	}

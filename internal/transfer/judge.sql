@@ -84,7 +84,7 @@ select * from (
         {{else}} lag({{$matched}}) over by_key
         {{end}} as _was_in
     from {{template "accepted" .}} e
-    left join {{.To.Table}} s on s._closed is null and {{.SameKey "s" "e"}}
+    left join {{.To.Table}} s on s._closed = 0 and {{.SameKey "s" "e"}}
     where e._mode <> 'before'
     window by_key as (
         partition by {{range $i, $field := .To.Key}}{{if $i}}, {{end}}e.{{.Column}}{{end}} order by e._record, e._part

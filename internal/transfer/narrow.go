@@ -19,10 +19,15 @@ const messagesPerBatch = 10
 
 func (e *evaluation) sql() string { return statements.Render("evaluate", e) }
 
+// onlyCopies reports whether the transfer has no expression, and no sum that could yet turn a record down.
+func (m *member) onlyCopies() bool {
+	return !m.Sums() && !slices.ContainsFunc(m.plain.faults, func(f fault) bool { return f.raises })
+}
+
 // evaluate runs filter, rules and checks, and leaves the outcome in m.evaluated.
 func (m *member) evaluate(ctx context.Context) error {
 	m.plain, m.messages = m.evaluation(plain), map[int64]string{}
-	if !m.Sums() && !slices.ContainsFunc(m.plain.faults, func(f fault) bool { return f.raises }) {
+	if m.onlyCopies() {
 		m.evaluated = "(" + m.plain.sql() + ")" // nothing in it is dear, so it is not worth a copy
 		return nil
 	}
@@ -49,7 +54,7 @@ func (m *member) evaluate(ctx context.Context) error {
 	if _, err := m.tx.Compute(ctx, m.evaluated, m.over(plain, "false")); err != nil {
 		return err // no record is to blame
 	}
-	numbers, err := control.Collect(ctx, control.Select(m.tx, "select _record from "+m.filled+" order by _record"),
+	numbers, err := control.Collect(ctx, control.Select(m.tx, "select _record from "+m.filled+" i order by _record"),
 		func(number *int64) []any { return []any{number} })
 	if err != nil {
 		return err
@@ -78,7 +83,7 @@ func (m *member) search(ctx context.Context, numbers []int64) error {
 	m.filled = m.table("part")
 	parts := max(recordsPerPart, len(numbers)/200)
 	for part := range slices.Chunk(numbers, parts) {
-		if _, err := m.tx.Compute(ctx, m.filled, "select * from "+whole+" where "+between(part)); err != nil {
+		if _, err := m.tx.Compute(ctx, m.filled, "select * from "+whole+" i where "+between(part)); err != nil {
 			return err
 		}
 		if err := m.bisect(ctx, part); err != nil {

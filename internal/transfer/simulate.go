@@ -99,7 +99,7 @@ func (s *simulation) extract(ctx context.Context, r *Runner, b *book) (batch, er
 	for _, field := range b.From.Schema.Fields {
 		named += ", " + field.Column() + " as " + sqltext.Name(field.Name)
 	}
-	const chosen = "select * from %s where _record in (select _record from (%s from %[1]s) package where %[3]s)"
+	const chosen = "select * from %s i where _record in (select _record from (%s from %[1]s i) package where %[3]s)"
 	extracted.records, err = b.tx.Compute(ctx, "chosen_records", fmt.Sprintf(chosen, extracted.table, named, sqltext.Enclose(s.Where)))
 	extracted.table = "chosen_records"
 	return extracted, err
@@ -145,8 +145,8 @@ func (s *simulation) run(ctx context.Context, m *member) error {
 		columns         []shown
 		relation, order string
 	}{
-		{asInput, m.batch.table, "_record"},
-		{asInput, m.filled + " where _record in " + passing, "_record"},
+		{asInput, m.batch.table + " i", "_record"},
+		{asInput, m.filled + " i where _record in " + passing, "_record"},
 		{asRows, ruled, "_record, _part"},
 		{asRows, statements.Render("accepted", m.view()) + " e where _passes", "_record, _part"},
 		{change, "(" + m.To.Images(before.LastActivation, before.LastActivation+1) + ") c",
