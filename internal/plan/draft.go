@@ -90,11 +90,12 @@ func (b *binder) bindLookup(d *draft, spec project.Lookup, lookup *Lookup) bool 
 	*lookup = Lookup{Name: spec.Name, Store: target, IgnoreMissing: spec.IgnoreMissing}
 	d.Reads = append(d.Reads, target)
 	given := record.Fields(mapped(spec.Key, func(k project.LookupKey) record.Field { return record.Field{Name: k.Field} }))
-	if len(target.Key) == 0 {
+	switch {
+	case len(target.Key) == 0:
 		complain(spec.At, "needs a store with a key, and %q has none", target.Name)
-	} else if len(given) != len(target.Key) || slices.ContainsFunc(target.Key, func(f record.Field) bool { return given.Index(f.Name) < 0 }) {
+	case len(given) != len(target.Key) || slices.ContainsFunc(target.Key, func(f record.Field) bool { return given.Index(f.Name) < 0 }):
 		complain(spec.At, "has to give exactly the key of store %q: %s", target.Name, strings.Join(target.Key.Names(), ", "))
-	} else {
+	default:
 		for _, field := range target.Key {
 			value := b.expression(d.scope, what, spec.Key[given.Index(field.Name)].SQL)
 			if value != nil && value.Type.Kind != field.Type.Kind && (!value.Type.IsNumber() || !field.Type.IsNumber()) {

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -16,7 +17,7 @@ import (
 func readFiles(t *testing.T, main string, more ...string) (*Project, error) {
 	t.Helper()
 	dir := filepath.Join(t.TempDir(), "a[1]") // would be a pattern to a careless glob
-	for files := append(more, FileName, main); len(files) > 0; files = files[2:] {
+	for files := slices.Concat(more, []string{FileName, main}); len(files) > 0; files = files[2:] {
 		path := filepath.Join(dir, files[0])
 		err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(files[1]), 0o600))
 		if err != nil {

@@ -148,8 +148,8 @@ func TestConnectionsHaveTheProjectsZone(t *testing.T) {
 		columns := []record.Column{f.column("at_time", "timestamptz")}
 		f.write(func(tx warehouse.Tx) {
 			f.must(tx.Load(f.Context(), "work", columns, f.batch(columns, "2026-06-01T20:00:00Z")))
-			got := f.values(tx, columns[0], "work where at_time is not null")
-			if got[0].Text != "2026-06-02T01:30:00+05:30" {
+			got := f.values(tx, columns[0], "work where cast(at_time as text) = '2026-06-02 01:30:00+05:30'")
+			if len(got) != 1 || got[0].Text != "2026-06-01T20:00:00Z" { // values leave the engine in UTC
 				t.Errorf("got %v", got)
 			}
 		})

@@ -74,7 +74,7 @@ func (s *sender) body() string {
 	return body.String()
 }
 
-func (s *sender) run(t *testing.T, enough context.Context, current *atomic.Pointer[server]) {
+func (s *sender) run(enough context.Context, t *testing.T, current *atomic.Pointer[server]) {
 	for n := 0; enough.Err() == nil; n++ {
 		body, key, path := s.body(), fmt.Sprint(s.number, "-", n), []string{pushPath, waitPath}[s.random.IntN(2)]
 		for t.Context().Err() == nil {
@@ -110,7 +110,7 @@ func TestCrashesLoseNothingAndDoubleNothing(t *testing.T) {
 		senders := make([]*sender, 4)
 		for i := range senders {
 			senders[i] = &sender{number: i, random: rand.New(rand.NewPCG(*seed, uint64(i+1))), amounts: map[int]int{}, postings: map[int]int{}}
-			running.Go(func() { senders[i].run(t, enough, &current) })
+			running.Go(func() { senders[i].run(enough, t, &current) })
 		}
 		for kill := range kills {
 			<-within(600 * time.Millisecond)

@@ -43,7 +43,7 @@ func TestAnalystsQueries(t *testing.T) {
 		equal(t, "a repeated name", result.Columns[1], api.Column{Name: "id", Type: "bigint"})
 		equal(t, "it is fresh", time.Since(result.FreshAsOf) < time.Minute, true)
 		refused(t, s.ask("select * from booking"), 400, `there is no store or view "booking"; did you mean "bookings"?`)
-		refused(t, s.ask("select ammount from bookings"), 400, "ammount")
+		refused(t, s.ask("select price from bookings"), 400, "price")
 		refused(t, s.ask("selec 1"), 400, "selec")
 		refused(t, s.ask("select cast(agency as integer) from bookings"), 400, "A")
 		refused(t, s.ask(" ; "), 400, "empty")
