@@ -31,15 +31,16 @@ func (r *Runner) CatchUp(ctx context.Context, transfers []*plan.Transfer) (Rest,
 	for round, limit, wary := 0, int64(0), false; ; round++ {
 		j := &job{Runner: r, input: r.input(transfers[0].From), leadersFirst: round%2 == 0 && limit == 0, limit: limit, wary: wary}
 		err := r.Engine.Write(ctx, stores, func(tx warehouse.Tx) error { return j.run(ctx, tx, transfers) })
-		if shorter, ok := errors.AsType[tooLong](err); ok {
-			limit = int64(shorter)
-			continue
-		}
-		if errors.Is(err, warehouse.ErrAborted) && !wary {
+		switch aborted := errors.Is(err, warehouse.ErrAborted); {
+		case err == nil:
+		case aborted && !wary:
 			wary = true
 			continue
-		}
-		if err != nil {
+		case !aborted && j.half > 0 && ctx.Err() == nil:
+			// Half as much may fit the engine's memory, or end before the push that turns the request red.
+			limit = j.half
+			continue
+		default:
 			return Rest{}, err
 		}
 		for _, s := range j.steps {
@@ -54,10 +55,8 @@ func (r *Runner) CatchUp(ctx context.Context, transfers []*plan.Transfer) (Rest,
 	}
 }
 
-// tooLong asks for a job to be done again, up to an earlier position.
-type tooLong int64
-
-func (tooLong) Error() string { return "the batch has to be cut shorter" }
+// errTooLong has a job done again, with half its batch.
+var errTooLong = errors.New("the batch has to be cut shorter")
 
 // job takes what is waiting, in one transaction.
 type job struct {
@@ -70,6 +69,7 @@ type job struct {
 
 	books []*book
 	head  int64
+	half  int64 // where the first half of the batch ends; 0 if it cannot be cut
 	steps []*step
 	Rest
 }
@@ -161,7 +161,9 @@ func (j *job) take(ctx context.Context, tx warehouse.Tx, due []*book, upTo int64
 	}
 	if !alone {
 		cuts = j.bound(cuts)
-		upTo = cuts[len(cuts)-1].position
+		if upTo = cuts[len(cuts)-1].position; len(cuts) > 1 {
+			j.half = cuts[len(cuts)/2-1].position
+		}
 	}
 	taken := slices.MaxFunc(due, func(a, b *book) int { return cmp.Compare(a.Records, b.Records) }).Records
 	extracted, err := j.input.extract(ctx, tx, "extracted_records", after, upTo, taken)
@@ -187,8 +189,8 @@ func (j *job) take(ctx context.Context, tx warehouse.Tx, due []*book, upTo int64
 		return err
 	}
 	for _, m := range members {
-		if m.halted && len(cuts) > 1 { // what came before the push with the bad record is loaded
-			return tooLong(cuts[len(cuts)/2-1].position)
+		if m.halted && j.half > 0 { // what came before the push with the bad record is loaded
+			return errTooLong
 		}
 		if m.book.Stacked == 0 {
 			m.book.grouping = j.Plan.Grouping(m.Transfer)

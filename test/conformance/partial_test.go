@@ -70,3 +70,22 @@ func TestEveryTypeIsRecalled(t *testing.T) {
 		w.wantRows("dst", "1"+everyValue)
 	})
 }
+
+func TestPartialRecordKeepsWhatAnotherTransferWrote(t *testing.T) {
+	const project = `
+sources:
+  src: {push: {}, key: [id], partial: true, fields: {id: bigint, v: bigint, s: text}}
+  other: {push: {}, fields: {id: bigint, s: text}}
+stores:
+  dst: {key: [id]}
+transfers:
+  t: {from: src, to: dst, filter: v > 0}
+  u: {from: other, to: dst}
+`
+	each(t, project, func(w *world) {
+		w.push("src", "id=1 v=1 s=a")
+		w.push("other", "id=1 s=b")
+		w.push("src", "id=1 v=2")
+		w.wantRows("dst", "1 2 b")
+	})
+}

@@ -1,0 +1,36 @@
+package conformance
+
+import (
+	"context"
+	"errors"
+	"testing"
+
+	"freshet/internal/warehouse"
+)
+
+// cramped is an engine that runs out of memory on a work table of more than two rows.
+type cramped struct{ warehouse.Engine }
+
+type crampedTx struct{ warehouse.Tx }
+
+func (c cramped) Write(ctx context.Context, stores []string, work func(warehouse.Tx) error) error {
+	return c.Engine.Write(ctx, stores, func(tx warehouse.Tx) error { return work(crampedTx{tx}) })
+}
+
+func (c crampedTx) Compute(ctx context.Context, table, query string) (int64, error) {
+	rows, err := c.Tx.Compute(ctx, table, query)
+	if rows > 2 {
+		return 0, errors.New("out of memory")
+	}
+	return rows, err
+}
+
+func TestBatchThatIsTooLargeForTheEngineIsCut(t *testing.T) {
+	each(t, simple("", "", "rules: {v: {sum: v}}"), func(w *world) {
+		w.pause()
+		engine := w.app.Transfers.Engine
+		w.app.Transfers.Engine = cramped{engine}
+		w.pushTogether("src", "id=1 v=1", "id=2 v=2", "id=3 v=3; id=1 v=10", "id=4 v=4", "id=5 v=5", "id=1 v=100")
+		w.wantRows("dst", "1 111 null; 2 2 null; 3 3 null; 4 4 null; 5 5 null")
+	})
+}
