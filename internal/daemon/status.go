@@ -8,6 +8,7 @@ import (
 
 	"freshet/internal/control"
 	"freshet/internal/plan"
+	"freshet/internal/query"
 	"freshet/internal/staging"
 	"freshet/internal/store"
 	"freshet/internal/transfer"
@@ -52,12 +53,7 @@ type StoreStatus struct {
 // Status reports on every object.
 func (d *Daemon) Status(ctx context.Context) (Status, error) {
 	status := Status{[]SourceStatus{}, []TransferStatus{}, []StoreStatus{}}
-	now := control.Now()
-	err := d.transfers.Engine.Read(ctx, func(from control.Reader) error {
-		positions, err := transfer.Positions(ctx, from)
-		if err != nil {
-			return err
-		}
+	err := d.queries.Read(ctx, func(from control.Reader, positions map[int]transfer.Position, fresh query.Freshness) error {
 		totals, err := transfer.Totals(ctx, from)
 		if err != nil {
 			return err
@@ -73,7 +69,6 @@ func (d *Daemon) Status(ctx context.Context) (Status, error) {
 		if err != nil {
 			return err
 		}
-		fresh := d.queries.Freshness(from, now, positions)
 		for _, s := range d.plan.Stores {
 			asOf, err := fresh.Of(ctx, s)
 			if err != nil {

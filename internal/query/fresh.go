@@ -2,6 +2,7 @@ package query
 
 import (
 	"context"
+	"maps"
 	"time"
 
 	"freshet/internal/control"
@@ -16,11 +17,31 @@ type Freshness struct {
 	now       time.Time
 	positions map[int]transfer.Position
 	known     map[*store.Store]time.Time
+	// floors were reported before the read began, and still hold. Without them freshness could go back a little, since
+	// a package bears the time at which its commit began.
+	floors map[*store.Store]time.Time
 }
 
-// Freshness is for a read that began after now, and found these positions.
-func (s *Service) Freshness(from control.Reader, now time.Time, positions map[int]transfer.Position) Freshness {
-	return Freshness{s, from, now, positions, map[*store.Store]time.Time{}}
+// Read runs work on one state of the warehouse, with the transfers' positions and the freshness of that state.
+func (s *Service) Read(ctx context.Context, work func(control.Reader, map[int]transfer.Position, Freshness) error) error {
+	s.mutex.Lock()
+	f := Freshness{service: s, now: control.Now(), known: map[*store.Store]time.Time{}, floors: maps.Clone(s.reported)}
+	s.mutex.Unlock()
+	return s.engine.Read(ctx, func(from control.Reader) (err error) {
+		f.from = from
+		if f.positions, err = transfer.Positions(ctx, from); err != nil {
+			return err
+		}
+		return work(from, f.positions, f)
+	})
+}
+
+func (s *Service) report(one *store.Store, fresh time.Time) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if fresh.After(s.reported[one]) {
+		s.reported[one] = fresh
+	}
 }
 
 // Of gives the earliest such moment among some stores.
@@ -32,7 +53,11 @@ func (f Freshness) Of(ctx context.Context, stores ...*store.Store) (time.Time, e
 			if err != nil {
 				return time.Time{}, err
 			}
+			if f.floors[one].After(own) {
+				own = f.floors[one]
+			}
 			f.known[one] = own
+			f.service.report(one, own)
 		}
 		fresh = earliest(fresh, f.known[one])
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"freshet/internal/control"
@@ -24,11 +25,14 @@ type Service struct {
 	plan      *plan.Plan
 	engine    warehouse.Engine
 	transfers *transfer.Runner
+
+	mutex    sync.Mutex
+	reported map[*store.Store]time.Time // the latest freshness of each
 }
 
 // New makes the service for a runner's plan.
 func New(transfers *transfer.Runner) *Service {
-	return &Service{plan: transfers.Plan, engine: transfers.Engine, transfers: transfers}
+	return &Service{plan: transfers.Plan, engine: transfers.Engine, transfers: transfers, reported: map[*store.Store]time.Time{}}
 }
 
 // Column is a column of a result. TypeName is that of Type, or the engine's for values that are given as text.
@@ -84,13 +88,8 @@ func (s *Service) run(ctx context.Context, sql string, asOf time.Time, to Sink) 
 	for _, relation := range relations {
 		stores = append(stores, s.plan.StoresBehind(relation)...)
 	}
-	now := control.Now()
-	err = s.engine.Read(ctx, func(from control.Reader) error {
-		positions, err := transfer.Positions(ctx, from)
-		if err != nil {
-			return err
-		}
-		if fresh, err = s.Freshness(from, now, positions).Of(ctx, stores...); err != nil {
+	err = s.Read(ctx, func(from control.Reader, _ map[int]transfer.Position, freshness Freshness) (err error) {
+		if fresh, err = freshness.Of(ctx, stores...); err != nil {
 			return err
 		}
 		to.Start(columns)
