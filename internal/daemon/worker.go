@@ -35,6 +35,7 @@ type worker struct {
 	source    *plan.Source // nil for a store
 	transfers []*plan.Transfer
 	wake      chan struct{}
+	awaited   chan struct{} // someone waits for the next pass
 
 	mutex           sync.Mutex
 	announced, done uint64
@@ -58,7 +59,8 @@ type failure struct {
 
 func newWorker(runner *transfer.Runner, source *plan.Source, transfers []*plan.Transfer) *worker {
 	w := &worker{
-		runner: runner, source: source, transfers: transfers, wake: make(chan struct{}, 1), passed: make(chan struct{}),
+		runner: runner, source: source, transfers: transfers,
+		wake: make(chan struct{}, 1), awaited: make(chan struct{}, 1), passed: make(chan struct{}),
 		failures: map[*plan.Transfer]*failure{}, red: map[*plan.Transfer]string{},
 		lookupsChanged: map[*plan.Transfer]bool{}, resumed: map[*plan.Transfer]bool{},
 	}
@@ -73,8 +75,12 @@ func (w *worker) announce(lookingUp *plan.Transfer) {
 		w.lookupsChanged[lookingUp] = true
 	}
 	w.mutex.Unlock()
+	signal(w.wake)
+}
+
+func signal(to chan<- struct{}) {
 	select {
-	case w.wake <- struct{}{}:
+	case to <- struct{}{}:
 	default:
 	}
 }
@@ -106,6 +112,7 @@ func (w *worker) until(ctx context.Context, holds func() bool) error {
 		if reached {
 			return nil
 		}
+		signal(w.awaited)
 		select {
 		case <-passed:
 		case <-ctx.Done():
@@ -126,7 +133,7 @@ func (w *worker) run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		announced := w.announcements()
+		announced, began := w.announcements(), time.Now()
 		if w.pass(ctx); ctx.Err() != nil {
 			return
 		}
@@ -134,7 +141,22 @@ func (w *worker) run(ctx context.Context) {
 		close(w.passed)
 		w.done, w.passed = announced, make(chan struct{})
 		w.putOff = slices.ContainsFunc(w.transfers, func(t *plan.Transfer) bool { return w.lookupsChanged[t] && w.failures[t] == nil })
+		meanwhile := w.announced - announced
 		w.mutex.Unlock()
+		w.yield(meanwhile, time.Since(began))
+	}
+}
+
+// yield leaves the processors to a storm of small pushes for a moment. An activation costs much the same for a thousand
+// records as for three thousand, and one after another would take half the machine from senders who are waiting.
+func (w *worker) yield(commits uint64, took time.Duration) {
+	const storm, longest = 250, 150 * time.Millisecond // commits a second
+	if float64(commits) < max(storm*took.Seconds(), 4) {
+		return
+	}
+	select {
+	case <-time.After(min(2*took, longest)):
+	case <-w.awaited:
 	}
 }
 

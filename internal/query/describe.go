@@ -27,13 +27,35 @@ func described(sql string) (query string, ok bool) {
 	return match[1], true
 }
 
+// binding is kept for the next time, since dashboards repeat their queries and a plan never changes.
+type binding struct {
+	relations []warehouse.Relation
+	columns   []warehouse.Column
+}
+
+const mostKept, longestKept = 256, 16 << 10
+
 // bind holds a query to the sandbox, and gives what it reads and what it returns.
 func (s *Service) bind(ctx context.Context, sql string) ([]warehouse.Relation, []warehouse.Column, error) {
+	s.mutex.Lock()
+	known, ok := s.bindings[sql]
+	s.mutex.Unlock()
+	if ok {
+		return known.relations, known.columns, nil
+	}
 	relations, err := s.plan.Vet(ctx, s.engine, sql)
 	if err != nil {
 		return nil, nil, err
 	}
 	columns, err := s.engine.Describe(ctx, sql)
+	if err == nil && len(sql) <= longestKept {
+		s.mutex.Lock()
+		defer s.mutex.Unlock()
+		if len(s.bindings) >= mostKept {
+			clear(s.bindings)
+		}
+		s.bindings[sql] = binding{relations, columns}
+	}
 	return relations, columns, err
 }
 

@@ -28,11 +28,15 @@ type Service struct {
 
 	mutex    sync.Mutex
 	reported map[*store.Store]time.Time // the latest freshness of each
+	bindings map[string]binding         // by query
 }
 
 // New makes the service for a runner's plan.
 func New(transfers *transfer.Runner) *Service {
-	return &Service{plan: transfers.Plan, engine: transfers.Engine, transfers: transfers, reported: map[*store.Store]time.Time{}}
+	return &Service{
+		plan: transfers.Plan, engine: transfers.Engine, transfers: transfers,
+		reported: map[*store.Store]time.Time{}, bindings: map[string]binding{},
+	}
 }
 
 // Column is a column of a result. TypeName is that of Type, or the engine's for values that are given as text.
