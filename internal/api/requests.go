@@ -3,7 +3,6 @@ package api
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"net/http"
 	"regexp"
@@ -14,10 +13,8 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"freshet/internal/daemon"
-	"freshet/internal/format"
 	"freshet/internal/plan"
 	"freshet/internal/problem"
-	"freshet/internal/record"
 	"freshet/internal/staging"
 	"freshet/internal/transfer"
 )
@@ -44,13 +41,6 @@ type RequestDetail struct {
 	Request
 	Transfers []Request      `json:"transfer_requests,omitempty" doc:"Those that took a source's request"`
 	Staged    []StagedRecord `json:"staged,omitempty"`
-}
-
-// StagedRecord is a record as it is in staging.
-type StagedRecord struct {
-	ID     int64           `json:"id"`
-	Reason string          `json:"reason,omitempty" doc:"Why it does not convert"`
-	Record json.RawMessage `json:"record"`
 }
 
 type requestList struct {
@@ -198,32 +188,6 @@ func (s *server) transferRequest(ctx context.Context, ref reference) (Request, e
 		return Request{}, err
 	}
 	return ofTransfer(ref.transfer, *request), nil
-}
-
-var errEnough = errors.New("the page is full")
-
-func (s *server) stagedRecords(ctx context.Context, source *plan.Source, request staging.Request, in *requestQuery) (records []StagedRecord, _ error) {
-	chosen := staging.Selection{
-		Source: source.Source, After: request.FirstPackage - 1, UpTo: request.LastPackage,
-		AfterRecord: in.After, OnlyInvalid: in.Records != "all",
-	}
-	err := s.Transfers.Staging.Read(ctx, chosen, func(c staging.Contents) error {
-		for i := int(max(in.After+1-c.FirstRecord, 0)); i < c.Batch.Len(); i++ {
-			if chosen.OnlyInvalid && c.Batch.IsNull(record.ReasonColumn, i) {
-				continue
-			}
-			row := c.Batch.Row(i)
-			records = append(records, StagedRecord{c.FirstRecord + int64(i), row[record.ReasonColumn].Text, format.RenderJSON(c.Schema, row)})
-			if len(records) == in.Limit {
-				return errEnough
-			}
-		}
-		return nil
-	})
-	if errors.Is(err, errEnough) {
-		err = nil
-	}
-	return records, err
 }
 
 // Closed is the answer to closing a source's request.

@@ -2,32 +2,15 @@ package daemon
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
-
 	"freshet/internal/plan"
 	"freshet/internal/transfer"
-	"freshet/internal/warehouse"
 )
-
-// Stall says why a transfer is not moving, and what mends it.
-type Stall struct {
-	Transfer string `json:"-"`
-	State    string `json:"-"`
-	Cause    string `json:"cause"`
-	Remedy   string `json:"remedy"`
-}
-
-func (s *Stall) Error() string {
-	return fmt.Sprintf("transfer %q is %s: %s; %s", s.Transfer, s.State, s.Cause, s.Remedy)
-}
 
 // worker runs the transfers of one source or store.
 type worker struct {
@@ -49,12 +32,6 @@ type worker struct {
 	resumed   map[*plan.Transfer]bool
 	nextRetry time.Time // of missed lookups
 	alarm     time.Time
-}
-
-type failure struct {
-	err     error
-	backoff *backoff.ExponentialBackOff
-	retryAt time.Time
 }
 
 func newWorker(runner *transfer.Runner, source *plan.Source, transfers []*plan.Transfer) *worker {
@@ -252,52 +229,4 @@ func (w *worker) retryLookups(ctx context.Context, transfers []*plan.Transfer) e
 		w.nextRetry = time.Now().Add(4 * took)
 	}
 	return nil
-}
-
-func (w *worker) noteOutcome(ctx context.Context, transfers []*plan.Transfer, err error) {
-	if ctx.Err() != nil {
-		return
-	}
-	w.mutex.Lock()
-	defer w.mutex.Unlock()
-	for _, t := range transfers {
-		f := w.failures[t]
-		if err == nil {
-			if delete(w.failures, t); f != nil {
-				slog.Info("a transfer is running again", "transfer", t.Name)
-			}
-			continue
-		}
-		if f == nil {
-			f = &failure{backoff: backoff.NewExponentialBackOff()}
-			f.backoff.InitialInterval, f.backoff.MaxInterval = 100*time.Millisecond, 15*time.Second
-		}
-		if f.err == nil || f.err.Error() != err.Error() {
-			slog.Error("a transfer failed, and will be tried again", "transfer", t.Name, "error", err)
-		}
-		f.err, f.retryAt, w.failures[t] = err, time.Now().Add(f.backoff.NextBackOff()), f
-	}
-}
-
-// stall is nil for a transfer that is moving.
-func (w *worker) stall(t *plan.Transfer) *Stall {
-	w.mutex.Lock()
-	defer w.mutex.Unlock()
-	if request := w.red[t]; request != "" {
-		return redStall(t, request, "request "+request+" has records that failed")
-	}
-	f := w.failures[t]
-	if f == nil {
-		return nil
-	}
-	remedy := "it is tried again by itself, and nothing is lost meanwhile"
-	if _, rejected := errors.AsType[*warehouse.SQLError](f.err); rejected {
-		remedy = "mend its SQL and restart; nothing is lost meanwhile"
-	}
-	return &Stall{t.Name, "failing", f.err.Error(), remedy}
-}
-
-func redStall(t *plan.Transfer, request, cause string) *Stall {
-	return &Stall{t.Name, "red", cause,
-		fmt.Sprintf("see freshet errors list %s, edit or discard the records, then: freshet request release %s", t.Name, request)}
 }

@@ -60,7 +60,7 @@ func TestRowsThatPostgresCannotHold(t *testing.T) {
 	d := data{site.Control(t), site.Engine(t)}
 	d.refuses(t, wide(1700, "text"), `source "web" has 1700 fields, and the warehouse holds at most 1500`)
 	d.refuses(t, wide(1000, "bigint"), "take 8000 bytes")
-	d.refuses(t, wide(400, "text"), "can take 11200 bytes")
+	d.refuses(t, wide(400, "text"), "can take 11180 bytes")
 	d.install(t, wide(1500, "smallint"))
 	d.refuses(t, strings.ReplaceAll(wide(2, "text"), " f0", " renamed"), `store "rows" has 1501 fields`) // the old ones keep their data
 }

@@ -29,14 +29,22 @@ func (i Input) hasOldImages() bool {
 	return i.Store != nil || i.Source.Spec.ModeField != "" || i.Source.Spec.Negated != nil
 }
 
+// copiesKey reports whether two keys of the input are sure to be two rows of the store.
+func (t *Transfer) copiesKey() bool {
+	return t.Keyed && !slices.ContainsFunc(t.To.Key, func(field record.Field) bool {
+		rule := t.Rule(field)
+		return rule.Copies == nil || !field.Type.Holds(rule.Type)
+	})
+}
+
 func refuseWrongSums(t *Transfer, complain complaint) {
 	for _, rule := range t.Rules {
 		switch {
-		case rule.Aggregation != project.Sum:
-		case t.From.Store != nil && t.To.Kind == project.Standard && !t.Keyed:
-			complain(rule.Written.At, "rule %q sums store %q by a coarser key, where deleting one row would delete the whole "+
-				"sum; make %q kind: aggregate", rule.Field.Name, t.From.Name, t.To.Name)
-		case t.From.Store != nil:
+		case rule.Aggregation != project.Overwrite && t.From.Store != nil && t.To.Kind == project.Standard && !t.copiesKey():
+			complain(rule.Written.At, "rule %q takes the %s over store %q by a coarser key, or one that is computed, where "+
+				"deleting one row would delete the whole %[2]s; make %[4]q kind: aggregate",
+				rule.Field.Name, rule.Aggregation, t.From.Name, t.To.Name)
+		case rule.Aggregation != project.Sum || t.From.Store != nil:
 		case t.From.Source.Spec.ModeField != "" && t.From.Source.Spec.Negated == nil:
 			complain(rule.Written.At, "rule %q sums source %q, which has SAP's mode letters but does not say which fields "+
 				"its before images negate; list them under negated:, or write negated: []", rule.Field.Name, t.From.Name)

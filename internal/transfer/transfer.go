@@ -5,12 +5,15 @@
 // One warehouse transaction holds the rows, the error stack, the request's counts and the transfer's position, which
 // is why each record takes effect exactly once.
 //
-//	realtime.go  chooses what to run        extract.go, fill.go  get the records
-//	step.go      takes them through         evaluate.sql         filter, rules and checks
-//	retry.go     runs the error stack       narrow.go            finds the records that raise errors
-//	simulate.go  runs and rolls back        judge.go             decides what is stacked
-//	book.go      positions and counts       activate.go          hands the rest to the store
-//	recall.go    keeps what partial records will need
+// realtime.go, retry.go and simulate.go choose the records, and step.go takes them through:
+//
+//	extract    extract.go; fill.go and recall.go complete partial records
+//	filter     evaluate.go  ┐
+//	rules      rules.go     ├ one statement, evaluate.sql; narrow.go finds the records that raise errors
+//	checks     checks.go    ┘
+//	activate   judge.go decides what is stacked, and activate.go hands the rest to the store
+//
+// book.go keeps the positions and the requests' counts.
 package transfer
 
 import (
