@@ -15,7 +15,8 @@ import (
 
 // messagesPerBatch bounds the records for which the engine's own words are fetched after TRY has swallowed them. Each
 // takes a statement. The others' reasons still name the expression and its values.
-const messagesPerBatch = 10
+// A large batch means heavy load, and gets fewer.
+const messagesPerBatch, messagesPerLargeBatch, largeBatch = 10, 2, 50_000
 
 func (e *evaluation) sql() string { return statements.Render("evaluate", e) }
 
@@ -142,8 +143,12 @@ func (m *member) fetchMessages(ctx context.Context) error {
 			codes += fmt.Sprintf(", '%d'", i)
 		}
 	}
+	most := messagesPerBatch
+	if m.batch.records >= largeBatch {
+		most = messagesPerLargeBatch
+	}
 	const query = "select _record from %s where split_part(_failure, chr(31), 1) in (%s) order by _record limit %d"
-	numbers, err := control.Collect(ctx, control.Select(m.tx, fmt.Sprintf(query, m.evaluated, codes, messagesPerBatch)),
+	numbers, err := control.Collect(ctx, control.Select(m.tx, fmt.Sprintf(query, m.evaluated, codes, most)),
 		func(number *int64) []any { return []any{number} })
 	for _, number := range numbers {
 		if _, err := m.tx.Compute(ctx, m.table("probe"), m.over(plain, between([]int64{number}))); isRejected(err) {
