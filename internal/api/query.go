@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"reflect"
+	"regexp"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -61,13 +62,16 @@ func (s *server) routeQuery(api huma.API) {
 	})
 }
 
+// beyondMicroseconds matches the digits of a time that cannot matter to as-of, since no activation's time has them.
+var beyondMicroseconds = regexp.MustCompile(`([.,]\d{6})\d+`)
+
 // query makes the whole answer before any of it is sent. A slow client then holds no read open, and an error that
 // comes late still gets its status.
 func (s *server) query(ctx context.Context, q Query) (_ []byte, err error) {
 	spec := s.plan.Project
 	var asOf time.Time
 	if q.AsOf != "" {
-		if asOf, err = record.ParseInstant(q.AsOf, spec.Timezone); err != nil {
+		if asOf, err = record.ParseInstant(beyondMicroseconds.ReplaceAllString(q.AsOf, "$1"), spec.Timezone); err != nil {
 			return nil, problem.New(problem.Invalid, "as-of %q is not one moment in time; write it like 2026-12-31T23:59:00Z", q.AsOf)
 		}
 	}

@@ -40,7 +40,7 @@ func (s Stack) Extract(ctx context.Context, tx warehouse.Tx, layout *format.Layo
 func (s Stack) Reconvert(ctx context.Context, tx warehouse.Tx, from Stack, layout *format.Layout, condition string,
 	edits map[string]string,
 ) error {
-	work := fmt.Sprint("reconverted", s.Transfer)
+	work := fmt.Sprint("_reconverted", s.Transfer)
 	if count, err := from.convert(ctx, tx, layout, condition, edits, work); err != nil || count == 0 {
 		return err
 	}

@@ -59,19 +59,30 @@ func refuseWrongSums(t *Transfer, complain complaint) {
 
 // refuseVaryingSubtraction makes sure that an old image gives the value that was once added for it.
 func refuseVaryingSubtraction(t *Transfer, complain complaint) {
-	if !t.Subtracts() || !t.From.hasOldImages() {
-		return
-	}
-	const why = "%s uses %s, which can change, so what is subtracted later would not be what was added; " +
-		"compute it one step earlier, into a standard store"
-	if t.Filter != nil && t.Filter.Varies != "" {
-		complain(t.Filter.Written.At, why, "filter", t.Filter.Varies)
-	}
-	for _, rule := range t.Rules {
-		if rule.Varies != "" && (rule.Aggregation == project.Sum || t.To.IsAggregate() || t.To.Key.Has(rule.Field)) {
-			complain(rule.Written.At, why, fmt.Sprintf("rule %q", rule.Field.Name), rule.Varies)
+	if t.From.hasOldImages() {
+		for _, reason := range t.CannotSubtract() {
+			complain(reason.At, "%s", reason.Value)
 		}
 	}
+}
+
+// CannotSubtract lists the reasons why an old image would not take away what its record once added. A source that is not
+// known to send any is let through, and those that it sends all the same are stacked.
+func (t *Transfer) CannotSubtract() (reasons []project.Text) {
+	note := func(what string, e *Expression) {
+		if t.Subtracts() && e != nil && e.Varies != "" {
+			const why = "%s uses %s, which can change, so what is subtracted later would not be what was added; " +
+				"compute it one step earlier, into a standard store"
+			reasons = append(reasons, project.Text{Value: fmt.Sprintf(why, what, e.Varies), At: e.Written.At})
+		}
+	}
+	note("filter", t.Filter)
+	for _, rule := range t.Rules {
+		if rule.Aggregation == project.Sum || t.To.IsAggregate() || t.To.Key.Has(rule.Field) {
+			note(fmt.Sprintf("rule %q", rule.Field.Name), rule.Expression)
+		}
+	}
+	return reasons
 }
 
 // refuseLostValues finds settings under which a value would be dropped that should have been kept.

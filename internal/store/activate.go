@@ -73,7 +73,7 @@ func (s *Store) Activate(ctx context.Context, tx warehouse.Tx, records Records) 
 	return a.counts, s.journal(ctx, tx, state, records.Origins, a.counts)
 }
 
-// fold computes the work table net: the row that each key ends up with.
+// fold computes the work table _net: the row that each key ends up with.
 func (a *activation) fold(ctx context.Context) error {
 	if len(a.Valid) > 0 {
 		if err := a.cutIntervals(ctx); err != nil {
@@ -90,7 +90,7 @@ func (a *activation) fold(ctx context.Context) error {
 		return err
 	}
 	if !a.IsAggregate() {
-		_, err := a.compute(ctx, "net", "net")
+		_, err := a.compute(ctx, "net")
 		return err
 	}
 	if len(a.Recounted) > 0 {
@@ -98,19 +98,19 @@ func (a *activation) fold(ctx context.Context) error {
 			return err
 		}
 	}
-	_, err := a.compute(ctx, "net", "net of aggregate")
+	_, err := a.tx.Compute(ctx, "_net", statements.Render("net of aggregate", a))
 	return err
 }
 
 func (a *activation) findRows(ctx context.Context) error {
-	if _, err := a.compute(ctx, "bounds", "bounds"); err != nil {
+	if _, err := a.compute(ctx, "bounds"); err != nil {
 		return err
 	}
-	_, err := a.compute(ctx, "stored", "stored")
+	_, err := a.compute(ctx, "stored")
 	return err
 }
 
-// write closes and opens the versions that net calls for.
+// write closes and opens the versions that _net calls for.
 func (a *activation) write(ctx context.Context) error {
 	total, same, rebooked, err := a.count(ctx)
 	if err != nil {
@@ -182,10 +182,10 @@ func (a *activation) countByMember(ctx context.Context, statement string, into f
 
 // cutIntervals replaces the records by plain ones, which delete their keys' intervals and write the ones that result.
 func (a *activation) cutIntervals(ctx context.Context) error {
-	if _, err := a.compute(ctx, "intervals", "intervals"); err != nil {
+	if _, err := a.compute(ctx, "intervals"); err != nil {
 		return err
 	}
-	a.Relation, a.Removes, a.Befores, a.Writes = "intervals", true, false, nil
+	a.Relation, a.Removes, a.Befores, a.Writes = "_intervals", true, false, nil
 	for _, field := range a.Values() {
 		a.Writes = append(a.Writes, Write{Field: field, Aggregation: project.Overwrite})
 	}
@@ -200,13 +200,13 @@ func (a *activation) dropStale(ctx context.Context) error {
 	all := a.Relation
 	// A delete lets older records through again, unless it turns out to be stale itself. That takes another round.
 	for round := 0; ; round++ {
-		stale, err := a.compute(ctx, "stale", "stale")
+		stale, err := a.compute(ctx, "stale")
 		if err != nil {
 			return err
 		}
 		if stale > 0 {
-			fresh := fmt.Sprint("fresh", round%2)
-			if _, err := a.compute(ctx, fresh, "without stale"); err != nil {
+			fresh := fmt.Sprint("_fresh", round%2)
+			if _, err := a.tx.Compute(ctx, fresh, statements.Render("without stale", a)); err != nil {
 				return err
 			}
 			a.Relation = fresh
@@ -221,14 +221,15 @@ func (a *activation) dropStale(ctx context.Context) error {
 	if err := a.findRows(ctx); err != nil {
 		return err
 	}
-	if _, err := a.tx.Compute(ctx, "offered", "select _member, _record from "+all+" r"); err != nil {
+	if _, err := a.tx.Compute(ctx, "_offered", "select _member, _record from "+all+" r"); err != nil {
 		return err
 	}
 	return a.countByMember(ctx, "count stale", func(c *Counts) *int64 { return &c.Stale })
 }
 
-func (a *activation) compute(ctx context.Context, table, statement string) (int64, error) {
-	return a.tx.Compute(ctx, table, statements.Render(statement, a))
+// compute fills the work table that is named after a statement.
+func (a *activation) compute(ctx context.Context, statement string) (int64, error) {
+	return a.tx.Compute(ctx, "_"+statement, statements.Render(statement, a))
 }
 
 func (a *activation) exec(ctx context.Context, statement string) (int64, error) {

@@ -1,4 +1,4 @@
-{{/* The statements of an activation, in the order in which they run. */}}
+{{/* The statements of an activation, in the order in which they run. The result of "net" is _net, and so on. */}}
 
 {{define "writes"}}_mode in ('after', 'new', 'add'){{end}}
 {{define "removes"}}_mode in ('delete', 'reverse'){{end}}
@@ -20,7 +20,7 @@ group by {{.Keys ""}}
 select s.{{.RowID}} as _row, b._last, {{.Keys "b"}} {{.Columns "s" .Fetched}}
     {{if .Hashed}}, s._hash{{end}} {{range .Bookkeeping}}, s.{{.}}{{end}}
 from {{.Table}} s
-join bounds b on {{.SameKey "b" "s"}}
+join _bounds b on {{.SameKey "b" "s"}}
 where s._closed = 0
 {{end}}
 
@@ -29,7 +29,7 @@ where s._closed = 0
 with versions as (
     select _order, _mode, {{.Keys ""}}, {{.Version.Column}} as _version from {{.Relation}} r
     union all
-    select 0, 'after', {{.Keys ""}}, {{.Version.Column}} from stored
+    select 0, 'after', {{.Keys ""}}, {{.Version.Column}} from _stored
 ), lives as (
     select *, count(*) filter (where {{template "removes"}})
         over (partition by {{.Keys ""}} order by _order rows between unbounded preceding and 1 preceding) as _life
@@ -43,12 +43,12 @@ select _order from compared where _version < _newest
 {{end}}
 
 {{define "without stale"}}
-select r.* from {{.Relation}} r left join stale on stale._order = r._order where stale._order is null
+select r.* from {{.Relation}} r left join _stale on _stale._order = r._order where _stale._order is null
 {{end}}
 
 {{define "count stale"}}
 select _member, count(*)
-from (select _member, _record from offered except select _member, _record from {{.Relation}} r) lost
+from (select _member, _record from _offered except select _member, _record from {{.Relation}} r) lost
 where _record is not null
 group by _member
 {{end}}
@@ -69,7 +69,7 @@ both_kinds as (
     select 0, null, 0, 'after', {{.Keys ""}}
         {{range .Folded}}, {{.Column}}{{if .Optional}}, true{{end}}{{end}}
         {{range .Bookkeeping}}, {{.}}{{end}}
-    from stored
+    from _stored
 ), lives as (
     select *,
     {{if and .Removes .Sums (not .IsAggregate)}}
@@ -95,7 +95,7 @@ both_kinds as (
 select false {{range $i, $sum := .Sums}} or coalesce(r.sum{{$i}}, 0) + coalesce(s.sum{{$i}}, 0) > {{$.RoughLimit .}}{{end}}
 from
     (select 1 as one {{range $i, $sum := .Sums}}, sum(abs({{$.Rough .Column}})) as sum{{$i}}{{end}} from {{.Relation}} r) r,
-    (select 1 as one {{range $i, $sum := .Sums}}, max(abs({{$.Rough .Column}})) as sum{{$i}}{{end}} from stored) s
+    (select 1 as one {{range $i, $sum := .Sums}}, max(abs({{$.Rough .Column}})) as sum{{$i}}{{end}} from _stored) s
 {{end}}
 
 {{define "overflows"}}
@@ -122,7 +122,7 @@ folded as (
     select {{.Keys "s"}}, bit_or(_writer) filter (where _sign > 0) as _writers
         {{range .Folded}}, {{$.Fold .}} as {{.Column}}{{end}}
     from steps s
-    {{if .Removes}} join bounds b on {{.SameKey "b" "s"}} and s._order > b._removed {{end}}
+    {{if .Removes}} join _bounds b on {{.SameKey "b" "s"}} and s._order > b._removed {{end}}
     group by {{.Keys "s"}}
 ),
 {{end}}
@@ -140,8 +140,8 @@ merged as (
         {{end}}
         {{template "as stored" .}}
     from {{.Relation}} r
-    join bounds b on b._last = r._order
-    left join stored s on s._last = r._order
+    join _bounds b on b._last = r._order
+    left join _stored s on s._last = r._order
     {{if $folds}} left join folded f on {{.SameKey "f" "b"}} {{end}}
 )
 {{template "compared" .}}
@@ -162,7 +162,7 @@ select m._row, m._member, m._exists, {{.Keys "m"}} {{.Columns "m" .Values}} {{ra
         from (select *, {{.HashOf}} as _hash from merged) m
     {{else}}
         {{.SameValues "m" "s"}} as _same
-        from merged m left join stored s on s._row = m._row
+        from merged m left join _stored s on s._row = m._row
     {{end}}
 where m._exists or m._row is not null
 {{end}}
@@ -224,7 +224,7 @@ totals as (
         {{end}}
         {{template "as stored" .}}
     from folded f
-    left join stored s on {{.SameKey "s" "f"}}
+    left join _stored s on {{.SameKey "s" "f"}}
     {{if .RecountedWrites}} left join recounted c on {{.SameKey "c" "f"}} {{end}}
 ),
 merged as (
@@ -241,26 +241,26 @@ select _member,
     count(*) filter (where not _exists),
     count(*) filter (where _same),
     count(*) filter (where _same and _rebooked)
-from net
+from _net
 group by _member
 {{end}}
 
 {{/* Equal hashes all but prove that a row is unchanged. This does prove it. */}}
 {{define "confirm same"}}
-update net set _same = false
+update _net set _same = false
 from {{.Table}} s
-where net._same and s.{{.RowID}} = net._row and not {{.SameValues "s" "net"}}
+where _net._same and s.{{.RowID}} = _net._row and not {{.SameValues "s" "_net"}}
 {{end}}
 
 {{define "rebook"}}
 update {{.Table}} as s set {{range $i, $column := .Bookkeeping}}{{if $i}}, {{end}}{{.}} = n.{{.}}{{end}}
-from net n
+from _net n
 where s.{{.RowID}} = n._row and n._same and n._rebooked
 {{end}}
 
 {{define "close versions"}}
 update {{.Table}} as s set _closed = {{.Number}}{{if .Mixed}} + n._member{{end}}{{if .Deletes}}, _gone = not n._exists{{end}}
-from net n
+from _net n
 where s.{{.RowID}} = n._row and n._row is not null and not n._same
 {{end}}
 
@@ -268,7 +268,7 @@ where s.{{.RowID}} = n._row and n._row is not null and not n._same
 insert into {{.Table}} (_opened, _new {{if .Hashed}}, _hash{{end}} {{range .Bookkeeping}}, {{.}}{{end}} {{.Columns "" .Stored}})
 select cast({{.Number}} as bigint) + _member, _row is null
     {{if .Hashed}}, _hash{{end}} {{range .Bookkeeping}}, {{.}}{{end}} {{.Columns "" .Stored}}
-from net
+from _net
 where _exists and not _same
 {{end}}
 

@@ -42,8 +42,8 @@ func (s *step) records(ctx context.Context) (store.Records, error) {
 	if ordered && s.members[0].verdictTable == "" && !records.Removes && len(s.members) == 1 {
 		return records, nil // cheap enough to be read several times as it is
 	}
-	_, err := s.tx.Compute(ctx, "records", "select * from "+records.Relation+" r")
-	records.Relation = "records"
+	_, err := s.tx.Compute(ctx, "_records", "select * from "+records.Relation+" r")
+	records.Relation = "_records"
 	return records, err
 }
 

@@ -24,6 +24,15 @@ func (e *evaluation) fit() {
 		refuse("__mode = 'delete'", record.Field{Name: "_mode"}, "a delete cannot be subtracted from an aggregate",
 			"send the old values with the mode reverse")
 	}
+	if reasons := e.CannotSubtract(); len(reasons) > 0 {
+		subtracts := "__mode = 'before'"
+		if e.To.IsAggregate() {
+			subtracts = "not " + writes
+		}
+		e.failIf(subtracts, fault{
+			step: errorstack.AtStore, cause: "an old image cannot be subtracted", field: "_mode", advice: reasons[0].Value,
+		})
+	}
 	var sizes []string
 	for _, field := range e.To.Key {
 		if !e.To.IsAggregate() {

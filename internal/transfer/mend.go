@@ -59,7 +59,7 @@ func (r *Runner) Discard(ctx context.Context, t *plan.Transfer, selection errors
 // mend runs work on the entries of a selection, which it is given as a condition.
 func (r *Runner) mend(ctx context.Context, t *plan.Transfer, selection errorstack.Selection, work func(*book, string) error) (count int64, err error) {
 	err = r.change(ctx, t, func(b *book) error {
-		if count, err = b.tx.Compute(ctx, "chosen_entries", t.Stack().Selected(selection)); err != nil {
+		if count, err = b.tx.Compute(ctx, "_chosen_entries", t.Stack().Selected(selection)); err != nil {
 			return err
 		}
 		if asked := len(slices.Compact(slices.Sorted(slices.Values(selection.IDs)))); int(count) < asked {
@@ -69,7 +69,7 @@ func (r *Runner) mend(ctx context.Context, t *plan.Transfer, selection errorstac
 		if count == 0 {
 			return nil
 		}
-		return work(b, errorstack.Among("chosen_entries"))
+		return work(b, errorstack.Among("_chosen_entries"))
 	})
 	return count, OperatorError(err)
 }

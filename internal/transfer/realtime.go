@@ -166,7 +166,7 @@ func (j *job) take(ctx context.Context, tx warehouse.Tx, due []*book, upTo int64
 		}
 	}
 	taken := slices.MaxFunc(due, func(a, b *book) int { return cmp.Compare(a.Records, b.Records) }).Records
-	extracted, err := j.input.extract(ctx, tx, "extracted_records", after, upTo, taken)
+	extracted, err := j.input.extract(ctx, tx, "_extracted_records", after, upTo, taken)
 	if err != nil {
 		return err
 	}

@@ -173,14 +173,14 @@ func (try *retry) extract(ctx context.Context, b *book) (batch, error) {
 	if b.RedRequest == 0 {
 		condition = fmt.Sprint("s._record > ", try.after)
 		if try.chosen != nil {
-			chosen, err := b.tx.Compute(ctx, "chosen_entries", try.chosen(stack))
+			chosen, err := b.tx.Compute(ctx, "_chosen_entries", try.chosen(stack))
 			if err != nil || chosen == 0 {
 				return batch{}, err
 			}
-			if _, err := b.tx.Compute(ctx, "chosen_groups", stack.WithGroups("chosen_entries")); err != nil {
+			if _, err := b.tx.Compute(ctx, "_chosen_groups", stack.WithGroups("_chosen_entries")); err != nil {
 				return batch{}, err
 			}
-			condition += " and " + errorstack.Among("chosen_groups")
+			condition += " and " + errorstack.Among("_chosen_groups")
 		}
 		const last = `select count(*), coalesce(max(_record + case when _paired then 1 else 0 end), 0)
 			from (select _record, _paired from %s s where %s order by _record limit %d) next_entries`
@@ -191,7 +191,7 @@ func (try *retry) extract(ctx context.Context, b *book) (batch, error) {
 		}
 		try.done, condition = count < entriesPerRetry, fmt.Sprint(condition, " and s._record <= ", try.after)
 	}
-	entries := batch{table: "retried_entries", absent: b.From.Partial(), moved: b.From.Source != nil, paired: true}
+	entries := batch{table: "_retried_entries", absent: b.From.Partial(), moved: b.From.Source != nil, paired: true}
 	var err error
 	entries.records, err = stack.Extract(ctx, b.tx, b.From.Layout, condition, entries.table)
 	return entries, err

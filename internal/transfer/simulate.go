@@ -91,7 +91,7 @@ func (s *simulation) extract(ctx context.Context, r *Runner, b *book) (batch, er
 	if s.UpTo == 0 {
 		return batch{}, problem.New(problem.NotFound, "%q has no records yet to simulate transfer %q with", b.From.Name, b.Name)
 	}
-	extracted, err := from.extract(ctx, b.tx, "extracted_records", s.After, s.UpTo, b.Records)
+	extracted, err := from.extract(ctx, b.tx, "_extracted_records", s.After, s.UpTo, b.Records)
 	if err != nil || s.Where == "" {
 		return extracted, err
 	}
@@ -100,8 +100,8 @@ func (s *simulation) extract(ctx context.Context, r *Runner, b *book) (batch, er
 		named += ", " + field.Column() + " as " + sqltext.Name(field.Name)
 	}
 	const chosen = "select * from %s i where _record in (select _record from (%s from %[1]s i) package where %[3]s)"
-	extracted.records, err = b.tx.Compute(ctx, "chosen_records", fmt.Sprintf(chosen, extracted.table, named, sqltext.Enclose(s.Where)))
-	extracted.table = "chosen_records"
+	extracted.records, err = b.tx.Compute(ctx, "_chosen_records", fmt.Sprintf(chosen, extracted.table, named, sqltext.Enclose(s.Where)))
+	extracted.table = "_chosen_records"
 	return extracted, err
 }
 

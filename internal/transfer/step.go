@@ -49,7 +49,7 @@ type member struct {
 }
 
 // table names one of the member's work tables.
-func (m *member) table(purpose string) string { return fmt.Sprint("transfer", m.ID, "_", purpose) }
+func (m *member) table(purpose string) string { return fmt.Sprint("_transfer", m.ID, "_", purpose) }
 
 // moves reports whether any record moves its row to another key.
 func (m *member) moves() bool { return m.batch.moved && m.Keyed }

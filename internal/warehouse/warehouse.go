@@ -32,7 +32,8 @@ type Engine interface {
 	Close() error
 }
 
-// Tx is a write transaction. Its work tables are private to it and end with it.
+// Tx is a write transaction. Its work tables are private to it and end with it. They hide a store or view of the same
+// name, so theirs start with an underscore, which those cannot.
 type Tx interface {
 	control.Tx
 	// Load adds batches, which all have the given columns, to a work table. The first call creates the table.

@@ -76,3 +76,51 @@ transfers:
 		w.wantStack("items", "4 failed; 7 failed")
 	})
 }
+
+func TestOldImageIsNotSubtractedThroughALookup(t *testing.T) {
+	const project = `
+sources:
+  fx: {push: {}, fields: {s: text, rate: integer}}
+  src: {push: {}, fields: {id: bigint, v: integer, s: text}}
+stores:
+  rates: {key: [s]}
+  dst: {kind: aggregate, key: [id]}
+transfers:
+  rates: {from: fx, to: rates}
+  t: {from: src, to: dst, lookups: {fx: {store: rates, key: {s: s}}}, rules: {total: {sum: v * fx.rate}}}
+`
+	each(t, project, func(w *world) {
+		w.push("fx", "s=a rate=2")
+		w.push("src", "id=1 v=10 s=a")
+		w.push("fx", "s=a rate=3")
+		w.push("src", "reverse id=1 v=10 s=a")
+		w.wantRows("dst", "1 20")
+		w.wantFault("t", 2, "store", "an old image cannot be subtracted", `lookup "fx"`)
+	})
+}
+
+func TestStoresCanHaveTheNamesOfFreshetsOwnWork(t *testing.T) {
+	const project = `
+sources:
+  src: {push: {}, fields: {id: bigint, v: integer}}
+stores:
+  net: {key: [id]}
+  records: {key: [id]}
+  filtered: {key: [id]}
+  dst: {key: [id]}
+transfers:
+  net: {from: src, to: net, filter: id = 1}
+  records: {from: src, to: records, filter: id <= 2}
+  filtered: {from: src, to: filtered, filter: id <= 3}
+  t:
+    from: src
+    to: dst
+    filter: id = 4
+    rules:
+      v: (select count(*) from net) * 100 + (select count(*) from records) * 10 + (select count(*) from filtered)
+`
+	each(t, project, func(w *world) {
+		w.push("src", "id=1; id=2; id=3; delete id=9; id=4")
+		w.wantRows("dst", "4 123")
+	})
+}

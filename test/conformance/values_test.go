@@ -141,5 +141,7 @@ views:
 			result := post[api.Result](w, "/v1/query", api.Query{SQL: "select * from " + relation, AsOf: then})
 			w.equal(relation+" as it was", sorted(lines(result.Table)), want)
 		}
+		later := post[api.Result](w, "/v1/query", api.Query{SQL: "select * from total", AsOf: "2999-01-01T00:00:00.123456789Z"})
+		w.equal("at a time with nanoseconds", sorted(lines(later.Table)), "303")
 	})
 }
