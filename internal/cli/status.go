@@ -85,11 +85,11 @@ func (s *session) describeStatus(report statusReport) string {
 				"  they are kept in staging; declare them to use them\n", source.Name, strings.Join(names, ", "))
 		}
 	}
-	transfers := newTable("TRANSFER", "FROM", "TO", "STATE", ">LAG", ">DUE", ">APPLIED", ">FILTERED", ">FAILED", ">HELD")
+	transfers := newTable("TRANSFER", "FROM", "TO", "STATE", ">LAG", ">DUE", ">APPLIED", ">FILTERED", ">FAILED", ">HELD", ">RETRIED")
 	for _, t := range report.Transfers {
 		lag := time.Duration(t.Lag * float64(time.Second)).Round(time.Millisecond)
 		transfers.add(t.Name, t.From, t.To, t.State, lag.String(),
-			number(t.Due), number(t.Applied), number(t.Filtered), number(t.Failed), number(t.Held))
+			number(t.Due), number(t.Applied), number(t.Filtered), number(t.Failed), number(t.Held), number(t.Retried))
 		if t.Problem != nil {
 			problems += fmt.Sprintf("transfer %s: %s\n  %s\n", t.Name, harmless(t.Problem.Cause), t.Problem.Remedy)
 		}
