@@ -80,13 +80,13 @@ func (m *member) findCandidates(ctx context.Context) ([]errorstack.Candidate, ma
 	blockers := map[string]errorstack.Blocker{}
 	err := control.Select(m.tx, statements.Render("candidates", view)).Each(ctx, func(rows *sql.Rows) error {
 		var (
-			mark                       errorstack.Candidate
-			blocker                    errorstack.Blocker
-			conversion                 = errorstack.Fault{Step: errorstack.AtConversion}
-			failure                    string
-			isOldKey, passes, complete bool
+			mark                        errorstack.Candidate
+			blocker                     errorstack.Blocker
+			conversion                  = errorstack.Fault{Step: errorstack.AtConversion}
+			failure                     string
+			isOldKey, departs, complete bool
 		)
-		err := rows.Scan(&mark.Record, &isOldKey, &mark.Group, &failure, &passes, &complete, &mark.Paired, &mark.Borrows,
+		err := rows.Scan(&mark.Record, &isOldKey, &mark.Group, &failure, &departs, &complete, &mark.Paired, &mark.Borrows,
 			&conversion.Reason, &conversion.Field, &conversion.Value, &blocker.Since, &blocker.Moves)
 		if blocker.Since > 0 {
 			blockers[mark.Group] = blocker
@@ -99,8 +99,7 @@ func (m *member) findCandidates(ctx context.Context) ([]errorstack.Candidate, ma
 			candidate.OldGroup = mark.Group
 		} else {
 			// Once a key has left for a sibling, this transfer's earlier records must not bring it back.
-			departs := !passes && m.Shares()
-			candidate.Group, candidate.Settles = mark.Group, departs || m.Spec.Errors.Supersede && complete
+			candidate.Group, candidate.Settles = mark.Group, departs && m.Shares() || m.Spec.Errors.Supersede && complete
 		}
 		if failure != "" && candidate.Fault == nil {
 			candidate.Fault = m.explain(mark.Record, failure, &conversion)

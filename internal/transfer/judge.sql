@@ -7,6 +7,9 @@
 {{end}}
 {{end}}
 
+{{/* A before image that does not match shows only that the row was not this transfer's then. */}}
+{{define "departs"}}(not {{.}}._passes and {{.}}._mode <> 'before'){{end}}
+
 {{define "survey"}}
 {{$distinct := ""}}{{if .SQL}}{{$distinct = "distinct"}}{{end}}
 select count(_failure),
@@ -36,7 +39,7 @@ troubled as (
     select _group from {{.Marks}} where _failure is not null
     {{if .Stacked}} union select _group from blockers {{end}}
 )
-select m._record, m._part = 0, coalesce(m._group, ''), coalesce(m._failure, ''), m._passes,
+select m._record, m._part = 0, coalesce(m._group, ''), coalesce(m._failure, ''), {{template "departs" "m"}},
     m._mode <> 'before' and (i._absent is null or m._mode in ('delete', 'reverse')), coalesce(i._paired, false),
     i._absent is not null,
     coalesce(i._reason, ''), coalesce(i._field, ''), coalesce(i._value, ''),
@@ -57,13 +60,14 @@ from {{template "accepted" .}} e
 where _passes
 {{if .Alone}}
     {{/* Whatever came before a key's last departure is out of date: a sibling has been further already. */}}
-    and _record > coalesce((select max(_record) from {{template "accepted" .}} d where not d._passes and {{.SameKey "d" "e"}}), 0)
+    and _record > coalesce(
+        (select max(_record) from {{template "accepted" .}} d where {{template "departs" "d"}} and {{.SameKey "d" "e"}}), 0)
 {{end}}
 {{if .Departures}}
 union all
 select _record, 0, null, {{.Index}}, {{.Writer}}, 'delete', _origin {{template "fields" .}}
 from {{if .SoleWriter}} {{template "accepted" .}} {{else}} ({{template "departures" .}}) {{end}} e
-where not _passes and _mode <> 'before'
+where {{template "departs" "e"}}
 {{end}}
 {{end}}
 

@@ -66,6 +66,16 @@ func TestSiblingAddedLater(t *testing.T) {
 	}
 }
 
+func TestBeforeImageOfAnotherRegionSettlesNothing(t *testing.T) {
+	each(t, regions+eu+us, func(w *world) {
+		w.push("src", "id=1 region=US v=1 | id=1 region=US v=-2 | before id=1 region=EU v=1")
+		w.wantStack("us", "2 failed; 3 held")
+		w.edit("us", 2, "v", "2")
+		w.retry("us")
+		w.wantRows("dst", "1 US 2")
+	})
+}
+
 func TestSiblingWhoseRecordIsStacked(t *testing.T) {
 	each(t, regions+eu+us, func(w *world) {
 		w.push("src", "id=1 region=EU v=-1; id=2 region=EU v=1 | id=1 region=US v=2; id=2 region=US v=-2")
