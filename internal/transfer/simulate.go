@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"freshet/internal/control"
 	"freshet/internal/errorstack"
@@ -150,7 +151,7 @@ func (s *simulation) run(ctx context.Context, m *member) error {
 		{asRows, ruled, "_record, _part"},
 		{asRows, statements.Render("accepted", m.view()) + " e where _passes", "_record, _part"},
 		{change, "(" + m.To.Images(before.LastActivation, before.LastActivation+1) + ") c",
-			"_seq" + joinColumns(m.To.RowKey()) + ", _sign"},
+			strings.Join(slices.Concat([]string{"_seq"}, m.To.RowKey().Columns(), []string{"_sign"}), ", ")},
 	}
 	for i, stage := range stages[:slices.Index(Steps, s.Until)+1] {
 		shown, err := s.show(ctx, m.tx, Steps[i], stage.columns, stage.relation, stage.order)
@@ -179,13 +180,6 @@ func showFields(fields record.Fields) []shown {
 		columns[i] = shown{field.Name, field.Column(), field.Type}
 	}
 	return columns
-}
-
-func joinColumns(fields record.Fields) (list string) {
-	for _, column := range fields.Columns() {
-		list += ", " + column
-	}
-	return list
 }
 
 func (s *simulation) show(ctx context.Context, tx warehouse.Tx, name string, columns []shown, relation, order string) (*Stage, error) {
