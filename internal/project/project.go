@@ -72,6 +72,7 @@ func Values(texts []Text) []string {
 // Source is where records come from.
 type Source struct {
 	Object
+	Files     *Files // nil for a source that is pushed to
 	Fields    []Field
 	Key       []Text // names of fields
 	Partial   bool

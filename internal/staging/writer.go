@@ -79,6 +79,7 @@ func (w *Writer) openRequest(ctx context.Context, source Source) (*openRequest, 
 	if !current.IsOpen() {
 		current.Request = Request{
 			Source: source.Name, Number: current.Number + 1, Stream: w.stream, OpenedAt: w.now, FirstPackage: w.lastPackage + 1,
+			FirstRecord: w.lastRecord + 1,
 		}
 	}
 	return current, nil

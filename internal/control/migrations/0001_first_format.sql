@@ -34,6 +34,8 @@ create table source_requests (
     last_package bigint not null,
     records bigint not null,
     invalid bigint not null,
+    first_record bigint not null,
+    is_full boolean not null,
     primary key (source, number)
 );
 
