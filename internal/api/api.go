@@ -4,6 +4,7 @@ package api
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"log/slog"
 	"net/http"
 	"strings"
@@ -12,8 +13,8 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 	"golang.org/x/sync/semaphore"
 
-	"freshet/internal/auth"
 	"freshet/internal/daemon"
+	"freshet/internal/lifecycle"
 	"freshet/internal/plan"
 	"freshet/internal/problem"
 	"freshet/internal/query"
@@ -27,10 +28,9 @@ type Parts struct {
 	Daemon    *daemon.Daemon
 	Queries   *query.Service
 	Receivers map[string]*push.Receiver // by source
-	Tokens    *auth.Tokens
+	Changer   Changer
 	Version   string
-	// BodyMemory bounds the bytes of the pushed bodies that are held at one time.
-	BodyMemory int64
+	Bodies    BodyMemory
 }
 
 type server struct {
@@ -39,42 +39,23 @@ type server struct {
 	bodies *semaphore.Weighted
 }
 
-// NewHandler serves the API.
+// NewHandler serves the routes of one plan, behind a Front.
 func NewHandler(parts Parts) http.Handler {
-	s := &server{Parts: parts, plan: parts.Transfers.Plan}
-	s.bodies = semaphore.NewWeighted(max(parts.BodyMemory, s.plan.Project.Limits.Body+bodyStep))
-
-	config := huma.DefaultConfig("Freshet", parts.Version)
-	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil // the docs page would load scripts from a CDN
-	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
-	config.Security = []map[string][]string{{"token": {}}}
-	routes := http.NewServeMux()
-	api := humago.New(routes, config)
+	s := &server{Parts: parts, plan: parts.Transfers.Plan, bodies: parts.Bodies.free}
+	api, routes := newAPI(parts.Version)
 	s.routePush(api, routes)
 	s.routeQuery(api)
 	s.routeRequests(api)
 	s.routeErrors(api)
 	s.routeSimulation(api)
-	route(api, http.MethodGet, "/v1/status", "Report lag and state", func(ctx context.Context, _ *struct{}) (daemon.Status, error) {
-		return s.Daemon.Status(ctx)
-	})
+	routeChanges(api, s.Changer)
+	route(api, http.MethodGet, "/v1/status", "Report lag and state", s.status)
 	route(api, http.MethodGet, "/v1/definitions", "List the definitions under which the data is stored",
 		func(ctx context.Context, _ *struct{}) ([]plan.Definition, error) {
 			return plan.Definitions(ctx, s.Transfers.Engine)
 		})
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/healthz" || r.URL.Path == "/readyz" { // a server listens only once it is ready
-			_, _ = w.Write([]byte("ok\n"))
-			return
-		}
-		caller, ok := s.Tokens.Caller(tokenOf(r))
-		if !ok {
-			w.Header().Set("WWW-Authenticate", `Bearer realm="Freshet"`)
-			writeProblem(w, http.StatusUnauthorized, "the token is missing or unknown; send Authorization: Bearer TOKEN, "+
-				"with the server's "+auth.EnvironmentVariable+" or the content of .freshet/"+auth.OwnerFile)
-			return
-		}
 		if handler, pattern := routes.Handler(r); pattern == "" {
 			handler.ServeHTTP(unrouted{w, r}, r)
 			return
@@ -82,8 +63,17 @@ func NewHandler(parts Parts) http.Handler {
 		if isUnspecific(strings.ToLower(r.Header.Get("Content-Type"))) {
 			r.Header.Set("Content-Type", "application/json")
 		}
-		routes.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, caller)))
+		routes.ServeHTTP(w, r)
 	})
+}
+
+func newAPI(version string) (huma.API, *http.ServeMux) {
+	config := huma.DefaultConfig("Freshet", version)
+	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil // the docs page would load scripts from a CDN
+	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
+	config.Security = []map[string][]string{{"token": {}}}
+	routes := http.NewServeMux()
+	return humago.New(routes, config), routes
 }
 
 type callerKey struct{}
@@ -115,12 +105,15 @@ func (u unrouted) WriteHeader(status int) {
 
 func (unrouted) Write(text []byte) (int, error) { return len(text), nil }
 
+// largestCall bounds the bodies that are not records.
+const largestCall = 16 << 20
+
 // route registers a handler whose result is the body of the answer.
 func route[In, Out any](api huma.API, method, path, summary string, handle func(context.Context, *In) (Out, error)) {
 	type answer struct{ Body Out }
 	operation := huma.Operation{
 		OperationID: huma.GenerateOperationID(method, path, answer{}), Method: method, Path: path, Summary: summary,
-		MaxBodyBytes: 16 << 20,
+		MaxBodyBytes: largestCall,
 	}
 	huma.Register(api, operation, func(ctx context.Context, in *In) (*answer, error) {
 		out, err := handle(ctx, in)
@@ -153,6 +146,12 @@ func statusOf(ctx context.Context, err error) int {
 
 // refusal is how an error reaches the caller of a route.
 func refusal(ctx context.Context, err error) error {
+	if invalid, ok := asInvalidProject(err); ok {
+		return invalid
+	}
+	if cause := context.Cause(ctx); errors.Is(cause, lifecycle.ErrInterrupted) {
+		err = cause
+	}
 	status := statusOf(ctx, err)
 	refused := huma.NewError(status, err.Error())
 	if status == http.StatusServiceUnavailable {

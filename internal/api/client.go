@@ -10,8 +10,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
-
-	"github.com/danielgtaylor/huma/v2"
 )
 
 // Client calls the API.
@@ -73,9 +71,12 @@ func (c *Client) Send(ctx context.Context, method, path string, body []byte) ([]
 	if err := errors.Join(err, response.Body.Close()); err != nil || response.StatusCode < http.StatusMultipleChoices {
 		return answer, err
 	}
-	var problem huma.ErrorModel
+	var problem invalidProject
 	if json.Unmarshal(answer, &problem) != nil || problem.Detail == "" {
 		problem.Detail = "the server answers " + response.Status
+	}
+	if len(problem.Problems) > 0 {
+		return nil, problem.Problems
 	}
 	for _, detail := range problem.Errors {
 		problem.Detail += fmt.Sprintf("; %s: %s", detail.Location, detail.Message)

@@ -4,12 +4,11 @@ package app
 import (
 	"context"
 	"errors"
-	"fmt"
-	"log/slog"
 	"net/http"
 	"os"
 	"runtime/debug"
 	"slices"
+	"sync/atomic"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 
@@ -17,35 +16,68 @@ import (
 	"freshet/internal/auth"
 	"freshet/internal/control"
 	"freshet/internal/daemon"
+	"freshet/internal/lifecycle"
 	"freshet/internal/project"
-	"freshet/internal/query"
-	"freshet/internal/source/push"
+	"freshet/internal/staging"
 	"freshet/internal/transfer"
+	"freshet/internal/warehouse"
 )
 
 // Version is the release. The build sets it.
 var Version = "0.1.0-dev"
 
-// App is an open project.
+// App is an open project. Its databases stay for as long as it is open, and its plan changes with each apply.
 type App struct {
-	Handler   http.Handler
-	Token     string // the owner's
-	Transfers *transfer.Runner
-	Daemon    *daemon.Daemon
+	Handler http.Handler
+	Token   string // the owner's
 
+	opened     *project.Project // as it was read when the databases were opened
 	dataFolder string
+	db         *control.DB
+	staging    *staging.Staging
+	engine     warehouse.Engine
 	lost       <-chan error // see control.Claim; nil for an embedded project
 	closers    []func() error
+
+	current atomic.Pointer[edition]
+	gate    lifecycle.Gate
+	fence   fence
+	alive   context.Context // ends at Close
+
+	turn    chan struct{} // the lock on what follows, held by whoever has sent to it
+	started bool
+	tasks   lifecycle.Tasks
 }
 
 // Open opens the project in a folder, and makes its data fit it. Nothing runs until Start. If another process has the
 // project open, the error is ErrBusy.
-func Open(ctx context.Context, dir string) (_ *App, err error) {
+func Open(ctx context.Context, dir string) (*App, error) {
+	a, err := OpenData(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	const by = "start"
+	bound, catalog, err := a.bind(ctx, a.opened)
+	if err == nil {
+		err = a.install(ctx, bound, api.Manner{}, by)
+	}
+	if err != nil {
+		return nil, errors.Join(err, a.Close())
+	}
+	if !catalog.IsNew() {
+		logChanges(bound.Changes(), by)
+	}
+	return a, nil
+}
+
+// OpenData is Open that leaves the data as it is. There is no plan, and no route but apply and drop, until one of those
+// has been called.
+func OpenData(ctx context.Context, dir string) (_ *App, err error) {
 	spec, err := project.Read(dir)
 	if err != nil {
 		return nil, withFurtherMistakes(ctx, spec, err)
 	}
-	a := &App{dataFolder: dataFolder(spec.Dir)}
+	a := &App{opened: spec, dataFolder: dataFolder(spec.Dir), turn: make(chan struct{}, 1)}
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, a.Close())
@@ -64,28 +96,28 @@ func Open(ctx context.Context, dir string) (_ *App, err error) {
 		}
 		a.lost, a.closers = claim.Lost, append(a.closers, claim.Release)
 	}
-	db, runner, err := a.bind(ctx, spec)
-	if err != nil {
+	if err := a.openDatabases(ctx, spec); err != nil {
 		return nil, err
 	}
-	if err := runner.Plan.Install(ctx, runner.Staging, runner.Engine, runner); err != nil {
-		return nil, fmt.Errorf("making the data fit the project: %w", err)
-	}
-	for _, s := range runner.Plan.Rebuilds() {
-		slog.Info("the rules of a store have changed, so it is computed again from the change log", "store", s.Name)
-	}
-	receivers := map[string]*push.Receiver{}
-	for _, source := range runner.Plan.Sources {
-		receivers[source.Name] = push.NewReceiver(runner.Staging, source.Source, source.Layout, db.Secret)
-	}
-	queries := query.New(runner)
-	a.Transfers, a.Daemon = runner, daemon.New(runner, queries)
-	a.Handler = api.NewHandler(api.Parts{
-		Transfers: runner, Daemon: a.Daemon, Queries: queries, Receivers: receivers, Tokens: auth.NewTokens(a.Token),
-		Version: Version, BodyMemory: memoryOf(spec) / 8,
+	var end context.CancelFunc
+	a.alive, end = context.WithCancel(context.Background())
+	a.closers = append(a.closers, func() error {
+		end()
+		a.Stop()
+		return nil
 	})
+	a.current.Store(&edition{routes: api.NewChangeHandler(a, Version)})
+	a.Handler = api.Front{
+		Tokens: auth.NewTokens(a.Token), Gate: &a.gate, Routes: func() http.Handler { return a.current.Load().routes },
+	}
 	return a, nil
 }
+
+// Transfers is the runner of the current plan.
+func (a *App) Transfers() *transfer.Runner { return a.current.Load().Transfers }
+
+// Daemon is that of the current plan.
+func (a *App) Daemon() *daemon.Daemon { return a.current.Load().Daemon }
 
 // memoryOf gives the bytes that the whole process may use.
 func memoryOf(spec *project.Project) int64 {
@@ -102,23 +134,30 @@ func memoryOf(spec *project.Project) int64 {
 // LimitMemory tells Go's collector its share of the project's memory. It is for a process that has one project open.
 func (a *App) LimitMemory() {
 	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(memoryOf(a.Transfers.Plan.Project) / 3)
+		debug.SetMemoryLimit(memoryOf(a.opened) / 3)
 	}
 }
 
-// Start sets real time running, until Close.
+// Start sets the background tasks running, until Stop or Close.
 func (a *App) Start() {
-	ctx, cancel := context.WithCancel(context.Background())
-	stopped := make(chan struct{})
-	go func() {
-		defer close(stopped)
-		a.Daemon.Run(ctx)
-	}()
-	a.closers = append(a.closers, func() error {
-		cancel()
-		<-stopped
-		return nil
-	})
+	a.turn <- struct{}{}
+	defer func() { <-a.turn }()
+	a.started = true
+	a.startTasks()
+}
+
+func (a *App) startTasks() {
+	if current := a.current.Load(); a.started && current.number > 0 {
+		a.tasks.Start(current.tasks())
+	}
+}
+
+// Stop stops the background tasks, after any change that is under way.
+func (a *App) Stop() {
+	a.turn <- struct{}{}
+	defer func() { <-a.turn }()
+	a.started = false
+	a.tasks.StopAll()
 }
 
 // Close stops what runs, and lets go of the data.

@@ -23,39 +23,52 @@ func Check(ctx context.Context, dir string) (bound *plan.Plan, err error) {
 	a := &App{dataFolder: dataFolder(spec.Dir)}
 	defer func() { err = errors.Join(err, a.Close()) }()
 	if _, err := os.Stat(filepath.Join(a.dataFolder, warehouseFile)); err != nil || spec.Warehouse != "" {
-		return a.checkBeside(ctx, spec, func(engine warehouse.Engine) ([]plan.Definition, error) {
-			definitions, err := plan.Definitions(ctx, engine)
-			if _, isNew := errors.AsType[*warehouse.SQLError](engine.Blame(err)); isNew {
-				return nil, nil
-			}
-			return definitions, err
-		})
+		return a.checkShared(ctx, spec)
 	}
 	server, err := serverOr(ctx, dir, a.lock)
 	if err != nil {
 		return nil, err
 	} else if server != nil {
-		return a.checkBeside(ctx, spec, func(warehouse.Engine) ([]plan.Definition, error) { return definitionsOf(ctx, server) })
+		return a.checkBeside(ctx, spec, server)
 	}
-	_, runner, err := a.bind(ctx, spec)
-	if err != nil {
+	if err := a.openDatabases(ctx, spec); err != nil {
 		return nil, err
 	}
-	return runner.Plan, nil
+	bound, _, err = a.bind(ctx, spec)
+	return bound, err
 }
 
-// checkBeside binds a project without opening its warehouse file, which only one process can.
-func (a *App) checkBeside(ctx context.Context, spec *project.Project, stored func(warehouse.Engine) ([]plan.Definition, error)) (*plan.Plan, error) {
-	engine, err := a.openEngine(ctx, spec, "")
-	if err != nil {
+// checkShared binds a project whose warehouse any process may read, or that has none yet.
+func (a *App) checkShared(ctx context.Context, spec *project.Project) (bound *plan.Plan, err error) {
+	if a.engine, err = a.openEngine(ctx, spec, ""); err != nil {
 		return nil, err
 	}
-	definitions, err := stored(engine)
-	if err != nil {
+	_, err = plan.Definitions(ctx, a.engine)
+	if _, isNew := errors.AsType[*warehouse.SQLError](a.engine.Blame(err)); isNew {
+		return plan.Bind(ctx, spec, a.engineFor(spec), &plan.Catalog{})
+	} else if err != nil {
+		return nil, err
+	}
+	if a.db, err = a.openControl(ctx, spec); err != nil {
+		return nil, err
+	}
+	a.staging = staging.New(a.db)
+	bound, _, err = a.bind(ctx, spec)
+	return bound, err
+}
+
+// checkBeside binds a project without opening its warehouse file, which only one process can. Without a server to ask,
+// it binds it as a new one.
+func (a *App) checkBeside(ctx context.Context, spec *project.Project, server *api.Client) (_ *plan.Plan, err error) {
+	if a.engine, err = a.openEngine(ctx, spec, ""); err != nil {
 		return nil, err
 	}
 	catalog := &plan.Catalog{}
-	if len(definitions) > 0 {
+	if server != nil {
+		definitions, err := definitionsOf(ctx, server)
+		if err != nil {
+			return nil, err
+		}
 		db, err := a.openControl(ctx, spec)
 		if err != nil {
 			return nil, err
@@ -64,7 +77,7 @@ func (a *App) checkBeside(ctx context.Context, spec *project.Project, stored fun
 			return nil, err
 		}
 	}
-	return plan.Bind(ctx, spec, engine, catalog)
+	return plan.Bind(ctx, spec, a.engineFor(spec), catalog)
 }
 
 func definitionsOf(ctx context.Context, server *api.Client) (definitions []plan.Definition, _ error) {
@@ -82,7 +95,7 @@ func withFurtherMistakes(ctx context.Context, spec *project.Project, err error) 
 		return err
 	}
 	a := &App{}
-	_, err = a.checkBeside(ctx, spec, func(warehouse.Engine) ([]plan.Definition, error) { return nil, nil })
+	_, err = a.checkBeside(ctx, spec, nil)
 	further, _ := errors.AsType[project.Mistakes](errors.Join(err, a.Close()))
 	return append(mistakes, further...).Err()
 }

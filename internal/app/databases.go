@@ -9,7 +9,6 @@ import (
 	"freshet/internal/plan"
 	"freshet/internal/project"
 	"freshet/internal/staging"
-	"freshet/internal/transfer"
 	"freshet/internal/warehouse"
 	"freshet/internal/warehouse/duckdb"
 	"freshet/internal/warehouse/postgres"
@@ -21,29 +20,34 @@ const (
 	warehouseFile = "warehouse.duckdb"
 )
 
-// bind opens the databases, and binds the project to what is in them.
-func (a *App) bind(ctx context.Context, spec *project.Project) (*control.DB, *transfer.Runner, error) {
-	db, err := a.openControl(ctx, spec)
+// openDatabases opens both, until Close.
+func (a *App) openDatabases(ctx context.Context, spec *project.Project) (err error) {
+	if a.db, err = a.openControl(ctx, spec); err != nil {
+		return err
+	}
+	a.staging = staging.New(a.db)
+	if a.engine, err = a.openEngine(ctx, spec, filepath.Join(a.dataFolder, warehouseFile)); err != nil {
+		return err
+	}
+	if err := warehouse.Migrate(ctx, a.engine); err != nil {
+		return fmt.Errorf("opening the warehouse: %w", err)
+	}
+	return nil
+}
+
+// engineFor gives the engine with errors that do not quote a project's secrets.
+func (a *App) engineFor(spec *project.Project) warehouse.Engine {
+	return warehouse.Concealing(a.engine, spec.Conceal)
+}
+
+// bind binds a project to what is in the databases.
+func (a *App) bind(ctx context.Context, spec *project.Project) (*plan.Plan, *plan.Catalog, error) {
+	catalog, err := plan.LoadCatalog(ctx, a.db, a.staging, a.engine)
 	if err != nil {
 		return nil, nil, err
 	}
-	engine, err := a.openEngine(ctx, spec, filepath.Join(a.dataFolder, warehouseFile))
-	if err != nil {
-		return nil, nil, err
-	}
-	if err := warehouse.Migrate(ctx, engine); err != nil {
-		return nil, nil, fmt.Errorf("opening the warehouse: %w", err)
-	}
-	log := staging.New(db)
-	catalog, err := plan.LoadCatalog(ctx, db, log, engine)
-	if err != nil {
-		return nil, nil, err
-	}
-	bound, err := plan.Bind(ctx, spec, engine, catalog)
-	// While it is activated, a batch takes some ten times its size.
-	const largestBatch = 96 << 20
-	runner := &transfer.Runner{Plan: bound, Staging: log, Engine: engine, BatchSize: min(memoryOf(spec)/40, largestBatch)}
-	return db, runner, err
+	bound, err := plan.Bind(ctx, spec, a.engineFor(spec), catalog)
+	return bound, catalog, err
 }
 
 // openControl opens the project's control database, until Close.
@@ -70,5 +74,5 @@ func (a *App) openEngine(ctx context.Context, spec *project.Project, path string
 		return nil, err
 	}
 	a.closers = append(a.closers, engine.Close)
-	return warehouse.Concealing(engine, spec.Conceal), nil
+	return engine, nil
 }

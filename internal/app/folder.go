@@ -81,10 +81,16 @@ func findServer(dir string) (*api.Client, error) {
 	return &api.Client{URL: strings.TrimSpace(string(url)), Token: token}, err
 }
 
-// Reach gives either a client of the project's running server, or else the project itself, opened.
-func Reach(ctx context.Context, dir string) (server *api.Client, opened *App, err error) {
+// IsServed reports whether a server is running the project in a folder.
+func IsServed(dir string) bool {
+	server, _ := findServer(dir) // whoever goes on to the project meets the error
+	return server != nil
+}
+
+// Reach gives either a client of the project's running server, or else the project itself, through Open or OpenData.
+func Reach(ctx context.Context, dir string, open func(context.Context, string) (*App, error)) (server *api.Client, opened *App, err error) {
 	server, err = serverOr(ctx, dir, func() (err error) {
-		opened, err = Open(ctx, dir)
+		opened, err = open(ctx, dir)
 		return err
 	})
 	return server, opened, err

@@ -39,7 +39,7 @@ func (a *App) Serve(ctx context.Context, address string, ready func(url string))
 	case <-ctx.Done():
 	}
 	err = errors.Join(err, withdraw(a.dataFolder))
-	for _, finish := range []func(context.Context) error{server.Shutdown, a.Daemon.Settle} {
+	for _, finish := range []func(context.Context) error{server.Shutdown, a.Daemon().Settle} {
 		limited, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
 		_ = finish(limited) // running out of time loses nothing
 		cancel()

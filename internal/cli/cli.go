@@ -44,6 +44,8 @@ type session struct {
 	started bool // the arguments were understood
 	// leaveDue is for commands that look at what is due. With no server running, others activate it first.
 	leaveDue bool
+	// leavePlan is for commands that change the project. With no server running, others make the data fit it first.
+	leavePlan bool
 }
 
 // Main runs a command and gives its exit status.
@@ -76,6 +78,7 @@ func (s *session) root() *cobra.Command {
 	root.PersistentFlags().StringVarP(&s.dir, "directory", "C", ".", "the project's `folder`")
 	root.PersistentFlags().BoolVar(&s.json, "json", false, "print the result as JSON")
 	root.AddCommand(s.demo(), s.init(), s.check(), s.serve(), s.status(), s.query(), s.request(), s.errors(), s.transfer(), s.version())
+	root.AddCommand(s.apply())
 	return root
 }
 

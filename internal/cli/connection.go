@@ -28,14 +28,18 @@ func (s *session) connect(ctx context.Context) (*connection, error) {
 		}
 		return &connection{Client: &api.Client{URL: url, Token: os.Getenv(auth.EnvironmentVariable)}}, nil
 	}
-	client, local, err := app.Reach(ctx, s.dir)
+	open := app.Open
+	if s.leavePlan {
+		open = app.OpenData
+	}
+	client, local, err := app.Reach(ctx, s.dir, open)
 	if local == nil {
 		return &connection{Client: client}, err
 	}
 	c := &connection{local.Client(), local}
-	if local.LimitMemory(); !s.leaveDue {
+	if local.LimitMemory(); !s.leaveDue && !s.leavePlan {
 		local.Start()
-		if err := local.Daemon.Settle(ctx); err != nil {
+		if err := local.Daemon().Settle(ctx); err != nil {
 			return nil, errors.Join(err, c.close())
 		}
 	}

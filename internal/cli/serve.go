@@ -25,7 +25,7 @@ func (s *session) serve() *cobra.Command {
 		RunE: func(c *cobra.Command, _ []string) error {
 			return s.runServer(c.Context(), address, func(a *app.App, url string) {
 				text := fmt.Sprintf("Freshet is serving at %s\n", url)
-				if sources := a.Transfers.Plan.Sources; len(sources) > 0 {
+				if sources := a.Transfers().Plan.Sources; len(sources) > 0 {
 					text += fmt.Sprintf("\nPush records:\n  %s\n", s.pushCommand(url, sources[0].Name, "--data-binary @records.ndjson"))
 				}
 				_ = s.result(map[string]string{"url": url}, "%s", text) // a server needs nobody to listen
@@ -37,7 +37,7 @@ func (s *session) serve() *cobra.Command {
 }
 
 func (s *session) runServer(ctx context.Context, address string, ready func(a *app.App, url string)) error {
-	running, a, err := app.Reach(ctx, s.dir)
+	running, a, err := app.Reach(ctx, s.dir, app.Open)
 	if err != nil {
 		return err
 	}

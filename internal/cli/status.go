@@ -11,13 +11,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"freshet/internal/daemon"
+	"freshet/internal/api"
 )
 
 type statusReport struct {
 	Running bool   `json:"running"`
 	URL     string `json:"url,omitempty"`
-	daemon.Status
+	api.Status
 }
 
 func (s *session) status() *cobra.Command {
@@ -73,6 +73,13 @@ func (s *session) describeStatus(report statusReport) string {
 		server = "No server is running, so nothing can be pushed. Start it: " + s.program() + " serve\n"
 	}
 	problems := ""
+	if report.Edited {
+		problems = "the project on disk differs from the one that the server runs\n  see freshet apply --dry-run, then: freshet apply\n"
+	}
+	for _, object := range report.LeftOut {
+		problems += fmt.Sprintf("%s: it is left out of the project, and still has data\n  to remove that: %s\n",
+			describeHolding(object.Holding), object.Command)
+	}
 	sources := newTable("SOURCE", ">RECORDS", ">INVALID", "OPEN REQUEST")
 	for _, source := range report.Sources {
 		sources.add(source.Name, number(source.Records), number(source.Invalid), source.OpenRequest)

@@ -6,66 +6,116 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
+	"sync/atomic"
 
+	"freshet/internal/lifecycle"
 	"freshet/internal/plan"
 	"freshet/internal/query"
-	"freshet/internal/store"
 	"freshet/internal/transfer"
 )
 
-// Daemon runs the real-time transfers of a plan.
+// Daemon runs the real-time transfers of a plan. Under a new plan it has a successor, which keeps the workers that the
+// change does not touch. Announcements and waits always go to the newest, whichever of them is asked.
 type Daemon struct {
 	plan      *plan.Plan
 	transfers *transfer.Runner
 	queries   *query.Service
-	workers   map[string]*worker // by the name of their source or store
+	workers   map[string]*worker  // by the name of their source or store
+	lookingUp map[string][]lookup // by the name of the store that is read
+	newest    *atomic.Pointer[Daemon]
+}
+
+type lookup struct {
+	worker   *worker
+	transfer *plan.Transfer
 }
 
 // New makes a daemon, and has staging and the runner announce their commits to it.
 func New(transfers *transfer.Runner, queries *query.Service) *Daemon {
-	d := &Daemon{plan: transfers.Plan, transfers: transfers, queries: queries, workers: map[string]*worker{}}
-	for _, source := range d.plan.Sources {
-		d.workers[source.Stream] = newWorker(transfers, source, d.plan.From(source.Name))
-	}
-	for _, s := range d.plan.Stores {
-		if readers := d.plan.From(s.Name); len(readers) > 0 {
-			d.workers[s.Name] = newWorker(transfers, nil, readers)
-		}
-	}
-	transfers.Staging.OnChange, transfers.OnChange = d.Announce, d.Announce
+	d := (&Daemon{newest: new(atomic.Pointer[Daemon])}).Succeed(transfers, queries, nil)
+	transfers.Staging.OnChange = announcer(d.newest)
 	return d
 }
 
-// Run works until the context ends.
-func (d *Daemon) Run(ctx context.Context) {
-	var running sync.WaitGroup
-	for _, w := range d.workers {
-		running.Go(func() { w.run(ctx) })
+// announcer is Announce without a hold on any one plan.
+func announcer(newest *atomic.Pointer[Daemon]) func(name string) {
+	return func(name string) { newest.Load().Announce(name) }
+}
+
+// Succeed gives the daemon for a new plan. The tasks that the change touches have been stopped.
+func (d *Daemon) Succeed(transfers *transfer.Runner, queries *query.Service, touched lifecycle.Set) *Daemon {
+	next := &Daemon{
+		plan: transfers.Plan, transfers: transfers, queries: queries,
+		workers: map[string]*worker{}, lookingUp: map[string][]lookup{}, newest: d.newest,
 	}
-	running.Wait()
+	employ := func(name string, source *plan.Source, readers []*plan.Transfer) {
+		w := d.workers[name]
+		if w == nil || touched.Stops(uses(name)) {
+			w = newWorker(transfers, source, readers)
+		}
+		next.workers[name] = w
+		for _, t := range w.transfers {
+			for _, read := range t.Reads {
+				if len(t.Lookups) > 0 {
+					next.lookingUp[read.Name] = append(next.lookingUp[read.Name], lookup{w, t})
+				}
+			}
+		}
+	}
+	for _, source := range next.plan.Sources {
+		employ(source.Stream, source, next.plan.From(source.Name))
+	}
+	for _, s := range next.plan.Stores {
+		if readers := next.plan.From(s.Name); len(readers) > 0 {
+			employ(s.Name, nil, readers)
+		}
+	}
+	transfers.OnChange = announcer(d.newest)
+	d.newest.Store(next)
+	for name, w := range d.workers {
+		if next.workers[name] != w {
+			close(w.retired)
+		}
+	}
+	return next
+}
+
+func uses(input string) []lifecycle.Object {
+	return []lifecycle.Object{lifecycle.Source(input), lifecycle.Readers(input)}
+}
+
+// Tasks gives a task for each worker.
+func (d *Daemon) Tasks() (tasks []lifecycle.Task) {
+	for name, w := range d.workers {
+		tasks = append(tasks, lifecycle.Task{Name: "worker " + name, Uses: uses(name), Run: w.run})
+	}
+	return tasks
 }
 
 // Announce says that a source or store has something new.
 func (d *Daemon) Announce(name string) {
+	d = d.newest.Load()
 	if w := d.workers[name]; w != nil {
 		w.announce(nil)
 	}
-	for _, t := range d.plan.Transfers {
-		if len(t.Lookups) > 0 && slices.ContainsFunc(t.Reads, func(s *store.Store) bool { return s.Name == name }) {
-			d.workers[t.From.Name].announce(t)
-		}
+	for _, l := range d.lookingUp[name] {
+		l.worker.announce(l.transfer)
 	}
 }
 
 // Await returns once all that was announced for a source or store is in the stores that follow it, at any depth. If a
 // transfer on the way is not moving, it returns that Stall after waiting for the others.
 func (d *Daemon) Await(ctx context.Context, name string) error {
-	w := d.workers[name]
+	w := d.newest.Load().workers[name]
 	if w == nil {
 		return nil
 	}
-	if err := w.await(ctx); err != nil {
+	if err := w.await(ctx); errors.Is(err, errRetired) {
+		if w.source != nil && len(w.transfers) > 0 && d.newest.Load().workers[name] == nil {
+			return &Stall{w.transfers[0].Name, "left out", "the project has been changed meanwhile", "its records stay staged"}
+		}
+		return d.Await(ctx, name) // a new worker's first pass takes all that there is
+	} else if err != nil {
 		return err
 	}
 	var stalls []error
@@ -81,20 +131,33 @@ func (d *Daemon) Await(ctx context.Context, name string) error {
 
 // Settle returns once there is nothing left to do, apart from what is not moving.
 func (d *Daemon) Settle(ctx context.Context) error {
-	for busy := true; busy; {
-		var before, after uint64
+	for {
+		d = d.newest.Load()
+		before := d.announcements()
 		for _, w := range d.workers {
-			before += w.announcements()
-		}
-		for _, w := range d.workers {
-			if err := w.awaitRest(ctx); err != nil {
+			if err := w.awaitRest(ctx); err != nil && !errors.Is(err, errRetired) {
 				return err
 			}
 		}
-		for _, w := range d.workers {
-			after += w.announcements()
+		if d.announcements() == before && d == d.newest.Load() {
+			return nil
 		}
-		busy = after != before
+	}
+}
+
+func (d *Daemon) announcements() (all uint64) {
+	for _, w := range d.workers {
+		all += w.announcements()
+	}
+	return all
+}
+
+// stall is nil for a transfer that is moving. Its worker may know it from an earlier plan.
+func (d *Daemon) stall(t *plan.Transfer) *Stall {
+	if w := d.workers[t.From.Name]; w != nil {
+		if i := slices.IndexFunc(w.transfers, func(own *plan.Transfer) bool { return own.ID == t.ID }); i >= 0 {
+			return w.stall(w.transfers[i])
+		}
 	}
 	return nil
 }

@@ -69,7 +69,7 @@ func (w *worker) stall(t *plan.Transfer) *Stall {
 	}
 	remedy := "it is tried again by itself, and nothing is lost meanwhile"
 	if _, rejected := errors.AsType[*warehouse.SQLError](f.err); rejected {
-		remedy = "mend its SQL and restart; nothing is lost meanwhile"
+		remedy = "mend its SQL, then: freshet apply; nothing is lost meanwhile"
 	}
 	return &Stall{t.Name, "failing", f.err.Error(), remedy}
 }

@@ -120,7 +120,7 @@ func (d *Daemon) transferStatus(ctx context.Context, from control.Reader, t *pla
 			return status, err
 		}
 	}
-	if status.Problem = d.workers[t.From.Name].stall(t); position.RedRequest > 0 {
+	if status.Problem = d.stall(t); position.RedRequest > 0 {
 		request, err := transfer.FindRequest(ctx, from, t, position.RedRequest)
 		if err != nil {
 			return status, err

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"maps"
 	"slices"
@@ -19,6 +20,7 @@ type worker struct {
 	transfers []*plan.Transfer
 	wake      chan struct{}
 	awaited   chan struct{} // someone waits for the next pass
+	retired   chan struct{} // closed when a change of plan has replaced it
 
 	mutex           sync.Mutex
 	announced, done uint64
@@ -37,7 +39,7 @@ type worker struct {
 func newWorker(runner *transfer.Runner, source *plan.Source, transfers []*plan.Transfer) *worker {
 	w := &worker{
 		runner: runner, source: source, transfers: transfers,
-		wake: make(chan struct{}, 1), awaited: make(chan struct{}, 1), passed: make(chan struct{}),
+		wake: make(chan struct{}, 1), awaited: make(chan struct{}, 1), passed: make(chan struct{}), retired: make(chan struct{}),
 		failures: map[*plan.Transfer]*failure{}, red: map[*plan.Transfer]string{},
 		lookupsChanged: map[*plan.Transfer]bool{}, resumed: map[*plan.Transfer]bool{},
 	}
@@ -80,6 +82,8 @@ func (w *worker) awaitRest(ctx context.Context) error {
 	return w.until(ctx, func() bool { return w.done >= target && !w.putOff })
 }
 
+var errRetired = errors.New("the worker has been replaced")
+
 // until returns once a condition holds, which it tests under the mutex after each pass.
 func (w *worker) until(ctx context.Context, holds func() bool) error {
 	for {
@@ -92,6 +96,8 @@ func (w *worker) until(ctx context.Context, holds func() bool) error {
 		signal(w.awaited)
 		select {
 		case <-passed:
+		case <-w.retired:
+			return errRetired
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -99,6 +105,7 @@ func (w *worker) until(ctx context.Context, holds func() bool) error {
 }
 
 func (w *worker) run(ctx context.Context) {
+	w.announce(nil) // it may have been stopped in the middle of a pass
 	for {
 		var alarm <-chan time.Time
 		if !w.alarm.IsZero() {

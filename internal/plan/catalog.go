@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -20,6 +21,8 @@ type Catalog struct {
 	stores     []stored[store.Store]
 	transfers  []stored[transferDefinition]
 	views      []viewDefinition
+	revisions  []Revision // the latest of each object
+	dropping   []Drop     // they are gone from the rest of the catalog, and Install removes their data
 }
 
 // stored is the latest version of an object's definition.
@@ -27,10 +30,11 @@ type stored[T any] struct {
 	id, version int
 	name, text  string
 	definition  T
+	dropped     bool // it is kept so that its id is not given out again
 }
 
 // viewDefinition is a view in the warehouse. Only its text is stored, which is the query without any secrets.
-type viewDefinition struct{ name, text, query string }
+type viewDefinition struct{ name, text, query, owner string }
 
 // Definition is the latest version of a store or a transfer, as the warehouse keeps it.
 type Definition struct {
@@ -85,7 +89,7 @@ func LoadCatalog(ctx context.Context, db *control.DB, log *staging.Staging, engi
 		if c.views, err = control.Collect(ctx, views, func(v *viewDefinition) []any { return []any{&v.name, &v.text} }); err != nil {
 			return err
 		}
-		return c.verifyPair(ctx, log, from)
+		return cmp.Or(c.readRevisions(ctx, from), c.verifyPair(ctx, log, from))
 	})
 }
 

@@ -7,7 +7,6 @@ import (
 
 	"freshet/internal/control"
 	"freshet/internal/errorstack"
-	"freshet/internal/sqltext"
 	"freshet/internal/staging"
 	"freshet/internal/store"
 	"freshet/internal/warehouse"
@@ -31,7 +30,8 @@ func (p *Plan) Install(ctx context.Context, log *staging.Staging, engine warehou
 	transfers := where(p.Transfers, func(t *Transfer) bool { return isNews(p.catalog.transfer(t.ID), t.Version) })
 	views := p.viewDefinitions()
 	sameView := func(a, b viewDefinition) bool { return a.name == b.name && a.text == b.text }
-	if len(stores)+len(transfers) == 0 && slices.EqualFunc(views, p.catalog.views, sameView) {
+	_, revisions := p.compare(p.Project)
+	if len(stores)+len(transfers)+len(revisions)+len(p.catalog.dropping) == 0 && slices.EqualFunc(views, p.catalog.views, sameView) {
 		return nil
 	}
 	// Emptying comes first, on its own: DuckDB cannot change a table's rows and its form in one transaction. It can be
@@ -45,7 +45,11 @@ func (p *Plan) Install(ctx context.Context, log *staging.Staging, engine warehou
 		if err := p.catalog.pair(ctx, tx); err != nil {
 			return err
 		}
-		if err := p.dropViews(ctx, tx); err != nil {
+		kept, err := p.dropViews(ctx, tx, views)
+		if err != nil {
+			return err
+		}
+		if err := p.saveRevisions(ctx, tx, revisions); err != nil {
 			return err
 		}
 		for _, s := range stores {
@@ -58,7 +62,7 @@ func (p *Plan) Install(ctx context.Context, log *staging.Staging, engine warehou
 				return fmt.Errorf("transfer %q: %w", t.Name, err)
 			}
 		}
-		return createViews(ctx, tx, views)
+		return createViews(ctx, tx, views, kept)
 	})
 }
 
@@ -123,42 +127,4 @@ func saveDefinition(ctx context.Context, tx warehouse.Tx, kind string, id, versi
 	_, err := tx.Exec(ctx, "insert into freshet.definitions values ($1, $2, $3, $4, $5, $6)",
 		kind, id, version, name, definition, control.Now().UnixMicro())
 	return err
-}
-
-func (p *Plan) viewDefinitions() []viewDefinition {
-	views := []viewDefinition{}
-	for _, s := range p.Stores {
-		for _, view := range s.Views() {
-			name := sqltext.Name(s.Name)
-			if view.Schema != "" {
-				name = view.Schema + "." + name
-			}
-			views = append(views, viewDefinition{name, view.Query, view.Query})
-		}
-	}
-	for _, view := range p.Views {
-		views = append(views, viewDefinition{sqltext.Name(view.Name), p.catalog.storable(view.written, view.Query), view.Query})
-	}
-	return views
-}
-
-func (p *Plan) dropViews(ctx context.Context, tx warehouse.Tx) error {
-	script := ""
-	for _, view := range slices.Backward(p.catalog.views) {
-		script += "drop view if exists " + view.name + ";\n"
-	}
-	_, err := tx.Exec(ctx, script+"delete from freshet.views")
-	return err
-}
-
-func createViews(ctx context.Context, tx warehouse.Tx, views []viewDefinition) error {
-	for i, view := range views {
-		if _, err := tx.Exec(ctx, "create view "+view.name+" as "+view.query); err != nil {
-			return fmt.Errorf("view %s: %w", view.name, err)
-		}
-		if _, err := tx.Exec(ctx, "insert into freshet.views values ($1, $2, $3)", i, view.name, view.text); err != nil {
-			return err
-		}
-	}
-	return nil
 }

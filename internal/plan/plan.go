@@ -25,6 +25,8 @@ type Plan struct {
 	Transfers []*Transfer
 	// Views come after the views they use.
 	Views []*View
+	// Author is who Install records as having made the changes.
+	Author string
 
 	catalog       *Catalog
 	storeVersions map[*store.Store]int

@@ -25,8 +25,10 @@ type Project struct {
 	Stores    []*Store
 	Transfers []*Transfer
 	Views     []*View
+	Written   []Written
 
 	variables []substitution
+	places    map[string]Place // of the settings at the top
 }
 
 // Limits bound what one caller can ask for.

@@ -77,6 +77,7 @@ func (r *reader) readTop(root node) (includes []Text) {
 		})
 	}
 	r.read(root, known)
+	r.noteSettings(root)
 	return includes
 }
 
@@ -138,6 +139,7 @@ func objects[T interface{ object() *Object }](r *reader, kind string, all *[]T, 
 			object := item.object()
 			object.Name, object.At, object.Broken = entry.key, entry.at, !sound
 			*all = append(*all, item)
+			r.noteWritten(kind, entry.key, entry)
 		}
 	}
 }

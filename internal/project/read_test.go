@@ -142,6 +142,7 @@ func TestEverySetting(t *testing.T) {
 func TestDefaults(t *testing.T) {
 	for _, text := range []string{"", "# nothing yet\n", "---\n", "%YAML 1.2\n---\nsources:\n"} {
 		p := mustRead(t, text)
+		p.Written, p.places = nil, nil
 		equal(t, *p, Project{Dir: p.Dir, Timezone: time.UTC, Limits: DefaultLimits})
 	}
 	p := mustRead(t, "sources: {a: {push: {}}}\ntransfers: {a: {from: a, to: b}}")

@@ -31,6 +31,8 @@ type node struct {
 	shape    shape
 	text     string
 	children []node
+	flow     bool   // a mapping that was written in {…}
+	plain    bool   // a scalar that was written without quotes
 	flaw     string // reported when the node is read, so that it counts against the right object
 }
 
@@ -100,7 +102,7 @@ func (d document) convert(from ast.Node, key string, at Place) (n node) {
 	case *ast.MappingKeyNode:
 		n = d.convert(from.Value, key, at)
 	case *ast.MappingNode:
-		n = node{shape: mapping, children: d.entries(from)}
+		n = node{shape: mapping, children: d.entries(from), flow: from.IsFlowStyle}
 	case *ast.SequenceNode:
 		n.shape = list
 		for _, item := range from.Values {
@@ -109,7 +111,8 @@ func (d document) convert(from ast.Node, key string, at Place) (n node) {
 	case *ast.LiteralNode:
 		n = node{shape: scalar, text: from.Value.Value}
 	default:
-		n = node{shape: scalar, text: from.GetToken().Value}
+		kind := from.GetToken().Type
+		n = node{shape: scalar, text: from.GetToken().Value, plain: kind != token.SingleQuoteType && kind != token.DoubleQuoteType}
 	}
 	n.key, n.at = key, at
 	return n

@@ -2,7 +2,6 @@ package query
 
 import (
 	"context"
-	"maps"
 	"time"
 
 	"freshet/internal/control"
@@ -19,14 +18,12 @@ type Freshness struct {
 	known     map[*store.Store]time.Time
 	// floors were reported before the read began, and still hold. Without them freshness could go back a little, since
 	// a package bears the time at which its commit began.
-	floors map[*store.Store]time.Time
+	floors map[int]time.Time
 }
 
 // Read runs work on one state of the warehouse, with the transfers' positions and the freshness of that state.
 func (s *Service) Read(ctx context.Context, work func(control.Reader, map[int]transfer.Position, Freshness) error) error {
-	s.mutex.Lock()
-	f := Freshness{service: s, now: control.Now(), known: map[*store.Store]time.Time{}, floors: maps.Clone(s.reported)}
-	s.mutex.Unlock()
+	f := Freshness{service: s, now: control.Now(), known: map[*store.Store]time.Time{}, floors: s.floors.all()}
 	return s.engine.Read(ctx, func(from control.Reader) (err error) {
 		f.from = from
 		if f.positions, err = transfer.Positions(ctx, from); err != nil {
@@ -34,14 +31,6 @@ func (s *Service) Read(ctx context.Context, work func(control.Reader, map[int]tr
 		}
 		return work(from, f.positions, f)
 	})
-}
-
-func (s *Service) report(one *store.Store, fresh time.Time) {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	if fresh.After(s.reported[one]) {
-		s.reported[one] = fresh
-	}
 }
 
 // Of gives the earliest such moment among some stores.
@@ -53,11 +42,11 @@ func (f Freshness) Of(ctx context.Context, stores ...*store.Store) (time.Time, e
 			if err != nil {
 				return time.Time{}, err
 			}
-			if f.floors[one].After(own) {
-				own = f.floors[one]
+			if f.floors[one.ID].After(own) {
+				own = f.floors[one.ID]
 			}
 			f.known[one] = own
-			f.service.report(one, own)
+			f.service.floors.raise(one.ID, own)
 		}
 		fresh = earliest(fresh, f.known[one])
 	}

@@ -25,17 +25,17 @@ type Service struct {
 	plan      *plan.Plan
 	engine    warehouse.Engine
 	transfers *transfer.Runner
+	floors    *floors
 
 	mutex    sync.Mutex
-	reported map[*store.Store]time.Time // the latest freshness of each
-	bindings map[string]binding         // by query
+	bindings map[string]binding // by query
 }
 
 // New makes the service for a runner's plan.
 func New(transfers *transfer.Runner) *Service {
 	return &Service{
 		plan: transfers.Plan, engine: transfers.Engine, transfers: transfers,
-		reported: map[*store.Store]time.Time{}, bindings: map[string]binding{},
+		floors: &floors{reported: map[int]time.Time{}}, bindings: map[string]binding{},
 	}
 }
 

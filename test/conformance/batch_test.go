@@ -28,8 +28,8 @@ func (c crampedTx) Compute(ctx context.Context, table, query string) (int64, err
 func TestBatchThatIsTooLargeForTheEngineIsCut(t *testing.T) {
 	each(t, simple("", "", "rules: {v: {sum: v}}"), func(w *world) {
 		w.pause()
-		engine := w.app.Transfers.Engine
-		w.app.Transfers.Engine = cramped{engine}
+		engine := w.app.Transfers().Engine
+		w.app.Transfers().Engine = cramped{engine}
 		w.pushTogether("src", "id=1 v=1", "id=2 v=2", "id=3 v=3; id=1 v=10", "id=4 v=4", "id=5 v=5", "id=1 v=100")
 		w.wantRows("dst", "1 111 null; 2 2 null; 3 3 null; 4 4 null; 5 5 null")
 	})

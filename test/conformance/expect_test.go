@@ -115,7 +115,7 @@ func (w *world) wantFault(name string, id int64, step string, parts ...string) {
 
 func (w *world) status() daemon.Status {
 	w.Helper()
-	status, err := w.app.Daemon.Status(w.ctx)
+	status, err := w.app.Daemon().Status(w.ctx)
 	w.must(err)
 	return status
 }

@@ -15,7 +15,7 @@ func (w *world) checkInvariants() {
 	for _, one := range status.Transfers {
 		w.checkAccounts(one, status.Sources)
 	}
-	for i, s := range w.app.Transfers.Plan.Stores {
+	for i, s := range w.app.Transfers().Plan.Stores {
 		w.checkLog(s, status.Stores[i].Rows)
 	}
 }
@@ -23,9 +23,9 @@ func (w *world) checkInvariants() {
 // checkAccounts makes sure that no record has vanished.
 func (w *world) checkAccounts(status daemon.TransferStatus, sources []daemon.SourceStatus) {
 	w.Helper()
-	t, err := w.app.Transfers.Plan.Transfer(status.Name)
+	t, err := w.app.Transfers().Plan.Transfer(status.Name)
 	w.must(err)
-	requests, err := w.app.Transfers.Requests(w.ctx, t, 0, 100_000)
+	requests, err := w.app.Transfers().Requests(w.ctx, t, 0, 100_000)
 	w.must(err)
 	for _, r := range requests {
 		var sum int64

@@ -111,10 +111,10 @@ func TestFreshAsOf(t *testing.T) {
 
 func TestFailingTransferHoldsUpNoOther(t *testing.T) {
 	each(t, twoStores, func(w *world) {
-		broken, err := w.app.Transfers.Plan.Store("dst")
+		broken, err := w.app.Transfers().Plan.Store("dst")
 		w.must(err)
 		rename := func(from, to string) {
-			w.must(w.app.Transfers.Engine.Define(w.ctx, func(tx warehouse.Tx) error {
+			w.must(w.app.Transfers().Engine.Define(w.ctx, func(tx warehouse.Tx) error {
 				_, err := tx.Exec(w.ctx, "alter table "+broken.Table()+" rename column "+from+" to "+to)
 				return err
 			}))

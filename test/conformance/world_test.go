@@ -37,7 +37,6 @@ type world struct {
 	site    enginetest.Site
 	project string
 	app     *app.App
-	pause   func()
 }
 
 // each runs a test on both engines, and then checks what has to hold after any history.
@@ -91,32 +90,24 @@ func (w *world) reopen(edits ...string) {
 
 func (w *world) close() {
 	if w.app != nil {
-		w.pause()
 		closing := w.app
 		w.app = nil
 		w.must(closing.Close())
 	}
 }
 
+func (w *world) pause() { w.app.Stop() }
+
 // resume runs the daemon, and waits until it has nothing to do.
 func (w *world) resume() {
 	w.Helper()
-	ctx, cancel := context.WithCancel(w.ctx)
-	stopped := make(chan struct{})
-	go func() {
-		defer close(stopped)
-		w.app.Daemon.Run(ctx)
-	}()
-	w.pause = func() {
-		cancel()
-		<-stopped
-	}
+	w.app.Start()
 	w.settle()
 }
 
 func (w *world) settle() {
 	w.Helper()
-	w.must(w.app.Daemon.Settle(w.ctx))
+	w.must(w.app.Daemon().Settle(w.ctx))
 }
 
 // push sends records, and waits for each activation. No transfer may be failing afterwards.

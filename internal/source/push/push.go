@@ -19,9 +19,12 @@ type Receipt struct {
 // Receiver takes the pushes to one source. Those that arrive while a commit is under way share the next one.
 type Receiver struct {
 	staging *staging.Staging
-	source  staging.Source
-	layout  *format.Layout
 	secret  []byte
+
+	definition sync.RWMutex // each push holds it until it is on disk
+	source     staging.Source
+	layout     *format.Layout
+	retired    error
 
 	mutex      sync.Mutex
 	queue      []*push
@@ -49,6 +52,11 @@ func NewReceiver(log *staging.Staging, source staging.Source, layout *format.Lay
 // It takes no context. Its commit is shared with other pushes, and a caller must not be told that a push failed while
 // it can still succeed.
 func (r *Receiver) Push(body []byte, key string) (Receipt, error) {
+	r.definition.RLock()
+	defer r.definition.RUnlock()
+	if r.retired != nil {
+		return Receipt{}, r.retired
+	}
 	decoded, err := r.layout.DecodeJSON(body)
 	if err != nil || (decoded.Records == 0 && key == "") {
 		return Receipt{}, err

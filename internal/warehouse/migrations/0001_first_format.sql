@@ -14,6 +14,18 @@ create table freshet.definitions (
     defined_at bigint not null
 );
 
+-- Every version of each object's definition, as the user wrote it. The digests are of the values of its ${NAME}s.
+create table freshet.revisions (
+    kind text not null,
+    name text not null,
+    version integer not null,
+    action text not null,
+    yaml text not null,
+    digests text not null,
+    done_by text not null,
+    done_at bigint not null
+);
+
 -- The staging whose packages the positions count.
 create table freshet.staging (
     id text not null

@@ -1,0 +1,76 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"freshet/internal/daemon"
+	"freshet/internal/plan"
+	"freshet/internal/project"
+)
+
+// Changer changes the project that runs. What is wrong with the project comes as project.Mistakes.
+type Changer interface {
+	// Apply takes the project as it is in its folder.
+	Apply(ctx context.Context, how Manner, by string) ([]plan.Change, error)
+	// Edited reports whether the project in the folder differs from the one that runs.
+	Edited() bool
+}
+
+// Manner is how a change is made.
+type Manner struct {
+	DryRun    bool `json:"dry_run,omitempty" doc:"Only say what would change"`
+	Interrupt bool `json:"interrupt,omitempty" doc:"End the calls that use what changes, in place of waiting for them"`
+}
+
+// Applied is the answer to an apply.
+type Applied struct {
+	DryRun  bool          `json:"dry_run"`
+	Changes []plan.Change `json:"changes"`
+}
+
+// Status is the state of a whole project.
+type Status struct {
+	daemon.Status
+	Edited  bool           `json:"edited" doc:"The project on disk differs from the one that runs"`
+	LeftOut []plan.LeftOut `json:"left_out" doc:"Objects that are not in the project, and still have data"`
+}
+
+// NewChangeHandler serves the routes that need no plan to be running.
+func NewChangeHandler(changer Changer, version string) http.Handler {
+	api, routes := newAPI(version)
+	routeChanges(api, changer)
+	return routes
+}
+
+func routeChanges(api huma.API, changer Changer) {
+	type call struct{ Body *Manner }
+	route(api, http.MethodPost, "/v1/apply", "Take the project as it is in the server's folder", func(ctx context.Context, in *call) (Applied, error) {
+		var how Manner
+		if in.Body != nil {
+			how = *in.Body
+		}
+		changes, err := changer.Apply(ctx, how, callerOf(ctx))
+		return Applied{how.DryRun, changes}, err
+	})
+}
+
+func (s *server) status(ctx context.Context, _ *struct{}) (Status, error) {
+	status, err := s.Daemon.Status(ctx)
+	return Status{status, s.Changer.Edited(), s.plan.LeftOut()}, err
+}
+
+// invalidProject is the problem document for a project with mistakes.
+type invalidProject struct {
+	huma.ErrorModel
+	Problems project.Mistakes `json:"problems"`
+}
+
+func asInvalidProject(err error) (*invalidProject, bool) {
+	mistakes, ok := errors.AsType[project.Mistakes](err)
+	const status = http.StatusUnprocessableEntity
+	return &invalidProject{huma.ErrorModel{Status: status, Title: http.StatusText(status), Detail: mistakes.Error()}, mistakes}, ok
+}

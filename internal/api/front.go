@@ -1,0 +1,116 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"freshet/internal/auth"
+	"freshet/internal/lifecycle"
+	"freshet/internal/sqltext"
+	"freshet/internal/staging"
+)
+
+// Front is the part of the API that outlasts a change of plan. It lets callers in, and holds a call while what that
+// uses is being changed. The call then stays with one plan to its end.
+type Front struct {
+	Tokens *auth.Tokens
+	Gate   *lifecycle.Gate
+	// Routes gives the handler of the plan that runs now.
+	Routes func() http.Handler
+}
+
+func (f Front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path == "/healthz" || r.URL.Path == "/readyz" { // a server listens only once it is ready
+		_, _ = w.Write([]byte("ok\n"))
+		return
+	}
+	caller, ok := f.Tokens.Caller(tokenOf(r))
+	if !ok {
+		w.Header().Set("WWW-Authenticate", `Bearer realm="Freshet"`)
+		writeProblem(w, http.StatusUnauthorized, "the token is missing or unknown; send Authorization: Bearer TOKEN, "+
+			"with the server's "+auth.EnvironmentVariable+" or the content of .freshet/"+auth.OwnerFile)
+		return
+	}
+	ctx := context.WithValue(r.Context(), callerKey{}, caller)
+	if uses := usedBy(r); len(uses) > 0 {
+		entered, leave, err := f.Gate.Enter(ctx, r.Method+" "+r.URL.Path, uses)
+		if err != nil {
+			writeProblem(w, http.StatusServiceUnavailable, "the call ended while it waited for a change of the project")
+			return
+		}
+		defer leave()
+		defer cutOffIfInterrupted(entered, w)()
+		ctx = entered
+	}
+	f.Routes().ServeHTTP(w, r.WithContext(ctx))
+}
+
+// cutOffIfInterrupted ends a call that waits for a slow client, which its context alone does not.
+func cutOffIfInterrupted(ctx context.Context, w http.ResponseWriter) (stop func()) {
+	done := make(chan struct{})
+	cancel := context.AfterFunc(ctx, func() {
+		defer close(done)
+		if errors.Is(context.Cause(ctx), lifecycle.ErrInterrupted) {
+			connection := http.NewResponseController(w) // in-process calls have no deadlines, and need none
+			_, _ = connection.SetReadDeadline(time.Now()), connection.SetWriteDeadline(time.Now().Add(time.Second))
+		}
+	})
+	return func() {
+		if !cancel() {
+			<-done
+		}
+	}
+}
+
+// usedBy says what must not change during a call. A route that is not known here uses everything, which is always
+// safe; one that can take long has to be listed, or it holds up every change.
+func usedBy(r *http.Request) []lifecycle.Object {
+	collection, rest, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/v1/"), "/")
+	name, action, _ := strings.Cut(rest, "/")
+	use := lifecycle.Everything
+	switch request := requestID.FindStringSubmatch; {
+	case collection == "apply" || collection == "drop":
+		return nil
+	case collection == "sources" && action == "records":
+		return nil // receivers outlast a change, and so does the wait for activation
+	case collection == "query" || collection == "export":
+		return relationsIn(r)
+	case collection == "sources":
+		use = lifecycle.Source(name)
+	case collection == "transfers":
+		use = lifecycle.Transfer(name)
+	case collection == "stores":
+		use = lifecycle.Flow(lifecycle.Store(name))
+	case collection == "requests" && request(name) != nil && request(name)[1] == staging.RequestPrefix:
+		use = lifecycle.Flow(lifecycle.Source(request(name)[2]))
+	case collection == "requests" && request(name) != nil:
+		use = lifecycle.Flow(lifecycle.Transfer(request(name)[2]))
+	}
+	return []lifecycle.Object{use}
+}
+
+// relationsIn takes every name in a query for a store or view. It leaves the body to be read again.
+func relationsIn(r *http.Request) (uses []lifecycle.Object) {
+	var read bytes.Buffer
+	var query Query
+	err := json.NewDecoder(io.TeeReader(io.LimitReader(r.Body, largestCall), &read)).Decode(&query)
+	r.Body = struct {
+		io.Reader
+		io.Closer
+	}{io.MultiReader(&read, r.Body), r.Body}
+	if err != nil {
+		return []lifecycle.Object{lifecycle.Everything}
+	}
+	for _, reference := range sqltext.References(query.SQL) {
+		for _, part := range reference.Parts {
+			uses = append(uses, lifecycle.Relation(part))
+		}
+	}
+	return uses
+}

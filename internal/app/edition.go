@@ -1,0 +1,74 @@
+package app
+
+import (
+	"net/http"
+
+	"freshet/internal/api"
+	"freshet/internal/daemon"
+	"freshet/internal/lifecycle"
+	"freshet/internal/plan"
+	"freshet/internal/query"
+	"freshet/internal/source/push"
+	"freshet/internal/transfer"
+)
+
+// edition is the parts that belong to one plan. None of them changes; an apply makes a new edition.
+type edition struct {
+	api.Parts
+	number int
+	routes http.Handler
+}
+
+// tasks is all that runs in the background. A change stops those whose objects it touches, and starts them again from
+// the new edition. The others run on, with the parts that they have.
+func (e *edition) tasks() []lifecycle.Task {
+	return e.Daemon.Tasks()
+}
+
+// newRunner makes the runner of the edition that comes next.
+func (a *App) newRunner(bound *plan.Plan, number int) *transfer.Runner {
+	// While it is activated, a batch takes some ten times its size.
+	const largestBatch = 96 << 20
+	return &transfer.Runner{
+		Plan: bound, Staging: a.staging, Engine: fenced{a.engineFor(bound.Project), number, &a.fence},
+		BatchSize: min(memoryOf(bound.Project)/40, largestBatch),
+	}
+}
+
+// succeed makes the parts for a plan that has been installed. They take over from those of e, which may be the zero
+// edition. Nothing here can fail.
+func (a *App) succeed(e *edition, runner *transfer.Runner, touched lifecycle.Set) *edition {
+	spec := runner.Plan.Project
+	next := &edition{number: e.number + 1, Parts: api.Parts{
+		Transfers: runner, Changer: a, Version: Version, Bodies: e.Bodies.Sized(memoryOf(spec)/8, spec.Limits),
+	}}
+	if e.number == 0 {
+		next.Queries = query.New(runner)
+		next.Daemon = daemon.New(runner, next.Queries)
+	} else {
+		next.Queries = e.Queries.Succeed(runner)
+		next.Daemon = e.Daemon.Succeed(runner, next.Queries, touched)
+	}
+	next.Receivers = a.receivers(e.Receivers, runner.Plan, touched)
+	next.routes = api.NewHandler(next.Parts)
+	return next
+}
+
+func (a *App) receivers(earlier map[string]*push.Receiver, bound *plan.Plan, touched lifecycle.Set) map[string]*push.Receiver {
+	receivers := map[string]*push.Receiver{}
+	for _, source := range bound.Sources {
+		receiver := earlier[source.Name]
+		if receiver == nil {
+			receiver = push.NewReceiver(a.staging, source.Source, source.Layout, a.db.Secret)
+		} else if touched.Meets(lifecycle.Source(source.Name), lifecycle.Settings) {
+			receiver.Adopt(source.Source, source.Layout)
+		}
+		receivers[source.Name] = receiver
+	}
+	for name, receiver := range earlier {
+		if receivers[name] == nil {
+			receiver.Retire()
+		}
+	}
+	return receivers
+}
