@@ -18,6 +18,7 @@ import (
 	"freshet/internal/plan"
 	"freshet/internal/problem"
 	"freshet/internal/query"
+	"freshet/internal/source/files"
 	"freshet/internal/source/push"
 	"freshet/internal/transfer"
 )
@@ -28,9 +29,11 @@ type Parts struct {
 	Daemon    *daemon.Daemon
 	Queries   *query.Service
 	Receivers map[string]*push.Receiver // by source
+	Loaders   map[string]*files.Loader  // by source
 	Changer   Changer
 	Version   string
 	Bodies    BodyMemory
+	SpoolDir  string // the data folder
 }
 
 type server struct {
@@ -44,6 +47,7 @@ func NewHandler(parts Parts) http.Handler {
 	s := &server{Parts: parts, plan: parts.Transfers.Plan, bodies: parts.Bodies.free}
 	api, routes := newAPI(parts.Version)
 	s.routePush(api, routes)
+	s.routeLoad(api)
 	s.routeQuery(api)
 	s.routeRequests(api)
 	s.routeErrors(api)

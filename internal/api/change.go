@@ -60,6 +60,7 @@ func routeChanges(api huma.API, changer Changer) {
 
 func (s *server) status(ctx context.Context, _ *struct{}) (Status, error) {
 	status, err := s.Daemon.Status(ctx)
+	s.addObstacles(status.Sources)
 	return Status{status, s.Changer.Edited(), s.plan.LeftOut()}, err
 }
 

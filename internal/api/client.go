@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 )
 
@@ -16,19 +15,6 @@ import (
 type Client struct {
 	URL, Token string
 	Transport  http.RoundTripper // nil for the network
-}
-
-// InProcess is a client that calls a handler directly.
-func InProcess(handler http.Handler, token string) *Client {
-	return &Client{URL: "http://freshet", Token: token, Transport: handlerTransport{handler}}
-}
-
-type handlerTransport struct{ http.Handler }
-
-func (t handlerTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	recorder := httptest.NewRecorder()
-	t.ServeHTTP(recorder, request)
-	return recorder.Result(), nil
 }
 
 // Refusal is an answer that is not a success.
@@ -57,19 +43,36 @@ func (c *Client) Post(ctx context.Context, path string, value any) ([]byte, erro
 
 // Send sends a body that is JSON already.
 func (c *Client) Send(ctx context.Context, method, path string, body []byte) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(c.URL, "/")+path, bytes.NewReader(body))
+	response, err := c.Stream(ctx, method, path, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	answer, err := io.ReadAll(response.Body)
+	return answer, errors.Join(err, response.Body.Close())
+}
+
+// Stream makes a call whose body or answer is too large to hold. It gives the answer if that is a success, and the
+// caller closes it. Reading an answer that is cut short fails.
+func (c *Client) Stream(ctx context.Context, method, path string, body io.Reader) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(c.URL, "/")+path, body)
 	if err != nil {
 		return nil, err
 	}
 	request.Header.Set("Authorization", "Bearer "+c.Token)
 	request.Header.Set("Content-Type", "application/json")
+	if request.GetBody == nil && body != nil { // it is not in memory, so a refusal had better come before it is sent
+		request.Header.Set("Content-Type", "application/octet-stream")
+		request.Header.Set("Expect", "100-continue")
+	}
 	response, err := (&http.Client{Transport: c.Transport}).Do(request)
 	if err != nil {
 		return nil, fmt.Errorf("the server does not answer: %w", err)
+	} else if response.StatusCode < http.StatusMultipleChoices {
+		return response, nil
 	}
 	answer, err := io.ReadAll(response.Body)
-	if err := errors.Join(err, response.Body.Close()); err != nil || response.StatusCode < http.StatusMultipleChoices {
-		return answer, err
+	if err := errors.Join(err, response.Body.Close()); err != nil {
+		return nil, err
 	}
 	var problem invalidProject
 	if json.Unmarshal(answer, &problem) != nil || problem.Detail == "" {

@@ -74,6 +74,9 @@ func (s *server) push(w http.ResponseWriter, r *http.Request) (Receipt, error) {
 	}
 	key, wait := r.Header.Get("Idempotency-Key"), r.URL.Query().Get("wait")
 	switch kind := strings.ToLower(r.Header.Get("Content-Type")); {
+	case source.Spec.Files != nil:
+		return Receipt{}, problem.New(problem.Conflict, "source %q takes files, and no pushes; use freshet load %[1]s FILE, "+
+			"or send the file to POST /v1/sources/%[1]s/files?file=NAME", source.Name)
 	case wait != "" && wait != "active":
 		return Receipt{}, problem.New(problem.Invalid, "wait can only be active, not %q", wait)
 	case len(key) > longestKey || !utf8.ValidString(key):

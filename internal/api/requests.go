@@ -27,7 +27,9 @@ type Request struct {
 	Status        string     `json:"status" enum:"open,closed,green,red"`
 	OpenedAt      time.Time  `json:"opened_at"`
 	ClosedAt      *time.Time `json:"closed_at"`
-	ClosedBy      string     `json:"closed_by,omitempty" enum:"max_records,max_age,command"`
+	ClosedBy      string     `json:"closed_by,omitempty" enum:"max_records,max_age,command,load"`
+	File          string     `json:"file,omitempty" doc:"From which a source's request was loaded"`
+	Full          bool       `json:"full,omitempty" doc:"It has all that the source holds"`
 	SourceRequest string     `json:"source_request,omitempty"`
 	RulesVersion  int        `json:"rules_version,omitempty"`
 	Records       int64      `json:"records"`
@@ -84,7 +86,7 @@ func ofSource(r staging.Request) Request {
 	}
 	return Request{
 		ID: r.ID(), Kind: "source", Name: r.Source, Status: status, OpenedAt: r.OpenedAt, ClosedAt: optional(r.ClosedAt),
-		ClosedBy: r.ClosedBy, Records: r.Records, Invalid: &r.Invalid,
+		ClosedBy: r.ClosedBy, Records: r.Records, Invalid: &r.Invalid, File: r.File, Full: r.Full,
 	}
 }
 

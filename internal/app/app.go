@@ -18,6 +18,7 @@ import (
 	"freshet/internal/daemon"
 	"freshet/internal/lifecycle"
 	"freshet/internal/project"
+	"freshet/internal/source/files"
 	"freshet/internal/staging"
 	"freshet/internal/transfer"
 	"freshet/internal/warehouse"
@@ -43,6 +44,9 @@ type App struct {
 	gate    lifecycle.Gate
 	fence   fence
 	alive   context.Context // ends at Close
+
+	serving    atomic.Bool
+	fileEvents files.Events
 
 	turn    chan struct{} // the lock on what follows, held by whoever has sent to it
 	started bool
@@ -99,6 +103,9 @@ func OpenData(ctx context.Context, dir string) (_ *App, err error) {
 	if err := a.openDatabases(ctx, spec); err != nil {
 		return nil, err
 	}
+	if err := a.staging.DiscardDrafts(ctx); err != nil {
+		return nil, err
+	}
 	var end context.CancelFunc
 	a.alive, end = context.WithCancel(context.Background())
 	a.closers = append(a.closers, func() error {
@@ -148,7 +155,7 @@ func (a *App) Start() {
 
 func (a *App) startTasks() {
 	if current := a.current.Load(); a.started && current.number > 0 {
-		a.tasks.Start(current.tasks())
+		a.tasks.Start(append(current.tasks(), a.watches(current)...))
 	}
 }
 

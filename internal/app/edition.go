@@ -50,6 +50,7 @@ func (a *App) succeed(e *edition, runner *transfer.Runner, touched lifecycle.Set
 		next.Daemon = e.Daemon.Succeed(runner, next.Queries, touched)
 	}
 	next.Receivers = a.receivers(e.Receivers, runner.Plan, touched)
+	next.Loaders, next.SpoolDir = a.loaders(e.Loaders, runner.Plan, touched), a.dataFolder
 	next.routes = api.NewHandler(next.Parts)
 	return next
 }

@@ -28,6 +28,7 @@ func (a *App) Serve(ctx context.Context, address string, ready func(url string))
 	if err := a.advertise(url); err != nil {
 		return errors.Join(err, listener.Close())
 	}
+	a.serving.Store(true)
 	a.Start()
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()

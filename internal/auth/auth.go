@@ -17,6 +17,9 @@ const EnvironmentVariable = "FRESHET_TOKEN"
 // OwnerFile is the file in the data folder with the token through which local commands get in.
 const OwnerFile = "token"
 
+// Owner is the caller with the token in OwnerFile, who can read whatever the server can.
+const Owner = "owner"
+
 // Tokens knows tokens by their hashes. Looking a hash up tells an observer nothing about a token, however long it takes.
 type Tokens struct {
 	callers map[[sha256.Size]byte]string
@@ -24,7 +27,7 @@ type Tokens struct {
 
 // NewTokens accepts the owner's token, and the one in the environment if there is one.
 func NewTokens(owner string) *Tokens {
-	tokens := &Tokens{callers: map[[sha256.Size]byte]string{sha256.Sum256([]byte(owner)): "owner"}}
+	tokens := &Tokens{callers: map[[sha256.Size]byte]string{sha256.Sum256([]byte(owner)): Owner}}
 	if token := os.Getenv(EnvironmentVariable); token != "" {
 		tokens.callers[sha256.Sum256([]byte(token))] = EnvironmentVariable
 	}

@@ -14,6 +14,9 @@ import (
 	"freshet/internal/auth"
 )
 
+// urlVariable names a server that may be on another machine.
+const urlVariable = "FRESHET_URL"
+
 // connection is the way to a project's API.
 type connection struct {
 	*api.Client
@@ -22,7 +25,7 @@ type connection struct {
 
 // connect finds the server, or else opens the project.
 func (s *session) connect(ctx context.Context) (*connection, error) {
-	if url := os.Getenv("FRESHET_URL"); url != "" {
+	if url := os.Getenv(urlVariable); url != "" {
 		if !strings.HasPrefix(url, "http://") && !strings.HasPrefix(url, "https://") {
 			return nil, usage("FRESHET_URL has to start with http:// or https://")
 		}

@@ -32,7 +32,7 @@ func (s *session) requestList() *cobra.Command {
 }
 
 func requestTable(requests []api.Request) *table {
-	t := newTable("REQUEST", "KIND", "STATUS", "OPENED", "CLOSED", ">RECORDS", "OF THESE")
+	t := newTable("REQUEST", "KIND", "STATUS", "OPENED", "CLOSED", ">RECORDS", "OF THESE", "")
 	for _, r := range requests {
 		closed, outcome := "", ""
 		if r.ClosedAt != nil {
@@ -43,7 +43,13 @@ func requestTable(requests []api.Request) *table {
 		} else if r.Invalid != nil && *r.Invalid > 0 {
 			outcome = number(*r.Invalid) + " invalid"
 		}
-		t.add(r.ID, r.Kind, r.Status, moment(r.OpenedAt), closed, number(r.Records), outcome)
+		if r.File != "" {
+			t.rows[0][len(t.right)-1] = "FILE"
+		}
+		if r.Full {
+			r.File += " (full)"
+		}
+		t.add(r.ID, r.Kind, r.Status, moment(r.OpenedAt), closed, number(r.Records), outcome, r.File)
 	}
 	return t
 }

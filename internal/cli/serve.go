@@ -7,12 +7,14 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"freshet/internal/app"
 	"freshet/internal/auth"
+	"freshet/internal/plan"
 	"freshet/internal/project"
 )
 
@@ -25,7 +27,8 @@ func (s *session) serve() *cobra.Command {
 		RunE: func(c *cobra.Command, _ []string) error {
 			return s.runServer(c.Context(), address, func(a *app.App, url string) {
 				text := fmt.Sprintf("Freshet is serving at %s\n", url)
-				if sources := a.Transfers().Plan.Sources; len(sources) > 0 {
+				sources := slices.DeleteFunc(slices.Clone(a.Transfers().Plan.Sources), func(s *plan.Source) bool { return s.Spec.Files != nil })
+				if len(sources) > 0 {
 					text += fmt.Sprintf("\nPush records:\n  %s\n", s.pushCommand(url, sources[0].Name, "--data-binary @records.ndjson"))
 				}
 				_ = s.result(map[string]string{"url": url}, "%s", text) // a server needs nobody to listen

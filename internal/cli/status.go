@@ -83,6 +83,9 @@ func (s *session) describeStatus(report statusReport) string {
 	sources := newTable("SOURCE", ">RECORDS", ">INVALID", "OPEN REQUEST")
 	for _, source := range report.Sources {
 		sources.add(source.Name, number(source.Records), number(source.Invalid), source.OpenRequest)
+		if source.Problem != nil {
+			problems += fmt.Sprintf("source %s: %s\n  %s\n", source.Name, harmless(source.Problem.Cause), source.Problem.Remedy)
+		}
 		var names []string
 		for _, field := range source.Undeclared[:min(len(source.Undeclared), 10)] {
 			names = append(names, fmt.Sprintf("%s (%s)", harmless(field.Name), count(field.Records, "record")))

@@ -96,8 +96,8 @@ func TestProcessesMayStartAtOnce(t *testing.T) {
 
 func TestPackagesAreNotCompressedWithPglz(t *testing.T) {
 	db := enginetest.Postgres(t).Control(t)
-	exec(t, db, nil, "insert into packages values ('s', 1, 's', 1, 1, 1, 1, 0, 1, true, 1, $1)", make([]byte, 1<<20))
-	expect(t, db, "select pg_column_compression(data) from packages", "lz4")
+	exec(t, db, nil, "insert into draft_parts values ('d', 1, $1)", make([]byte, 1<<20))
+	expect(t, db, "select pg_column_compression(data) from draft_parts", "lz4")
 }
 
 func TestPasswordWithUnescapedSignsIsNotTakenForAnAddress(t *testing.T) {

@@ -28,6 +28,7 @@ type SourceStatus struct {
 	Invalid     int64                `json:"invalid"`
 	OpenRequest string               `json:"open_request,omitempty"`
 	Undeclared  []staging.Undeclared `json:"undeclared_fields"`
+	Problem     *Stall               `json:"problem,omitempty"`
 }
 
 // TransferStatus is how far a transfer has come. Its counts are those of all its records so far.

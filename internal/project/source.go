@@ -14,6 +14,7 @@ func (r *reader) source(n node) *Source {
 	r.read(n, settings{
 		"description": into(&s.Description, r.description),
 		"push":        func(n node) { r.read(n, nil) },
+		"files":       into(&s.Files, r.files),
 		"key":         into(&s.Key, r.texts),
 		"partial":     parsed(r, &s.Partial, parseBool),
 		"mode_field":  into(&s.ModeField, r.plain),
@@ -27,7 +28,12 @@ func (r *reader) source(n node) *Source {
 			})
 		},
 	})
-	r.require(n, "push", "{}")
+	switch push, files := n.has("push"), n.has("files"); {
+	case push && files:
+		r.fail(n.at, "it has both push and files; keep one, since freshet load also takes files for a push source")
+	case !push && !files && n.flaw == "" && (n.shape == nothing || n.shape == mapping):
+		r.fail(n.at, "its kind is missing; add push: {}, or files: {path: \"inbox/*.csv\"}")
+	}
 	for _, name := range s.Key {
 		if field := r.declared(s, "key", name); field.Type.Kind == record.JSON || field.Type.Kind == record.Double {
 			r.fail(name.At, "key field %q is %s, whose values do not compare exactly; use text, an integer or a decimal",

@@ -15,12 +15,14 @@ type Request struct {
 	Number                    int64
 	Stream                    string
 	OpenedAt, ClosedAt        time.Time
-	ClosedBy                  string // max_records, max_age or command
+	ClosedBy                  string // max_records, max_age, command or load
 	FirstPackage, LastPackage int64
 	Records, Invalid          int64
 	FirstRecord               int64
 	// Full is true if the request has all that the source holds, so that rows which it lacks have vanished there.
 	Full bool
+	// File names the file that the request was loaded from. An empty file's has no packages: its last is before its first.
+	File string
 }
 
 // RequestPrefix starts the id of every source request.
@@ -39,11 +41,11 @@ func (r Request) IsOpen() bool { return r.Number > 0 && r.ClosedAt.IsZero() }
 
 func selectRequests(ctx context.Context, from control.Reader, clauses string, args ...any) ([]Request, error) {
 	const query = `select source, number, stream, opened_at, closed_at, closed_by, first_package, last_package, records,
-		invalid, first_record, is_full from source_requests `
+		invalid, first_record, is_full, file from source_requests `
 	return control.Collect(ctx, control.Select(from, query+clauses, args...), func(r *Request) []any {
 		return []any{
 			&r.Source, &r.Number, &r.Stream, control.Time(&r.OpenedAt), control.Time(&r.ClosedAt), &r.ClosedBy,
-			&r.FirstPackage, &r.LastPackage, &r.Records, &r.Invalid, &r.FirstRecord, &r.Full,
+			&r.FirstPackage, &r.LastPackage, &r.Records, &r.Invalid, &r.FirstRecord, &r.Full, &r.File,
 		}
 	})
 }
@@ -59,12 +61,12 @@ func newestRequest(ctx context.Context, from control.Reader, source string) (Req
 }
 
 func (r *Request) save(ctx context.Context, tx control.Tx) error {
-	const save = `insert into source_requests values ($1, $2, $3, $4, null, '', $5, $6, $7, $8, $9, $10)
+	const save = `insert into source_requests values ($1, $2, $3, $4, null, '', $5, $6, $7, $8, $9, $10, $11)
 		on conflict (source, number) do update
 		set last_package = excluded.last_package, records = excluded.records, invalid = excluded.invalid`
 	_, err := tx.Exec(ctx, save,
 		r.Source, r.Number, r.Stream, r.OpenedAt.UnixMicro(), r.FirstPackage, r.LastPackage, r.Records, r.Invalid,
-		r.FirstRecord, r.Full)
+		r.FirstRecord, r.Full, r.File)
 	return err
 }
 

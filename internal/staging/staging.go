@@ -2,7 +2,7 @@
 //
 // A stream's packages are numbered from a counter under the stream's lock, so their order is the order of their
 // commits. A seal ends a push or a source transaction, which may span many packages; readers see only what is sealed.
-// Each package belongs to one request of its source.
+// Each package belongs to one request of its source. A request too large for one transaction is written as a Draft.
 package staging
 
 import (
@@ -44,6 +44,9 @@ type schemaKey struct {
 func New(db *control.DB) *Staging {
 	return &Staging{db: db, OnChange: func(string) {}, schemas: map[schemaKey]record.Schema{}}
 }
+
+// Reader reads the tables that a source keeps in step through Writer.Tx.
+func (s *Staging) Reader() control.Reader { return s.db }
 
 // Schemas gives every version of each source's schema, oldest first.
 func (s *Staging) Schemas(ctx context.Context) (map[string][]record.Schema, error) {

@@ -23,8 +23,21 @@ type Writer struct {
 	requests                map[string]*openRequest // by source
 
 	// The newest package is written once it is known whether it ends with a seal.
-	pending      *Package
-	pendingBatch record.Batch
+	pending *entry
+}
+
+// entry is a package on its way into the table. Its records are in a batch, or else in a part of a draft.
+type entry struct {
+	Package
+	batch record.Batch
+	draft string
+	part  int
+}
+
+func newEntry(records *record.Builder) entry {
+	return entry{batch: records.Batch(), Package: Package{
+		Records: int64(records.Len()), Invalid: int64(records.Count(record.ReasonColumn)), Size: int64(records.Size()),
+	}}
 }
 
 type openRequest struct {
@@ -79,7 +92,7 @@ func (w *Writer) openRequest(ctx context.Context, source Source) (*openRequest, 
 	if !current.IsOpen() {
 		current.Request = Request{
 			Source: source.Name, Number: current.Number + 1, Stream: w.stream, OpenedAt: w.now, FirstPackage: w.lastPackage + 1,
-			FirstRecord: w.lastRecord + 1,
+			LastPackage: w.lastPackage, FirstRecord: w.lastRecord + 1,
 		}
 	}
 	return current, nil
@@ -87,6 +100,10 @@ func (w *Writer) openRequest(ctx context.Context, source Source) (*openRequest, 
 
 // Append adds a package to the source's open request.
 func (w *Writer) Append(ctx context.Context, source Source, records *record.Builder) error {
+	return w.append(ctx, source, newEntry(records))
+}
+
+func (w *Writer) append(ctx context.Context, source Source, e entry) error {
 	if err := w.flush(ctx); err != nil {
 		return err
 	}
@@ -94,12 +111,9 @@ func (w *Writer) Append(ctx context.Context, source Source, records *record.Buil
 	if err != nil {
 		return err
 	}
-	w.pendingBatch = records.Batch()
-	w.pending = &Package{
-		Stream: w.stream, Number: w.lastPackage + 1, Source: source.Name, Request: request.Number,
-		SchemaVersion: source.Schema.Version, FirstRecord: w.lastRecord + 1, Records: int64(records.Len()),
-		Invalid: int64(records.Count(record.ReasonColumn)), Size: int64(records.Size()), StagedAt: w.now,
-	}
+	e.Stream, e.Number, e.FirstRecord, e.StagedAt = w.stream, w.lastPackage+1, w.lastRecord+1, w.now
+	e.Source, e.Request, e.SchemaVersion = source.Name, request.Number, source.Schema.Version
+	w.pending = &e
 	w.lastPackage++
 	w.lastRecord += w.pending.Records
 	request.LastPackage = w.lastPackage
@@ -114,7 +128,7 @@ func (w *Writer) Seal(ctx context.Context, position string) error {
 	if w.pending != nil {
 		w.pending.Sealed = true
 	} else if w.sealedPackage < w.lastPackage {
-		const seal = "update packages set sealed = true where stream = $1 and number = $2"
+		const seal = "update package_entries set sealed = true where stream = $1 and number = $2"
 		if _, err := w.Tx.Exec(ctx, seal, w.stream, w.lastPackage); err != nil {
 			return err
 		}
@@ -141,14 +155,16 @@ func (w *Writer) closeIfDue(ctx context.Context, request *openRequest) error {
 	}
 }
 
+// MostUndeclared bounds the names that are kept. A sender that makes up a new one for each record must not fill the table.
+const MostUndeclared = 1000
+
 // NoteUndeclared adds to the counts of the fields that a source does not declare.
 func (w *Writer) NoteUndeclared(ctx context.Context, source string, counts map[string]int64) error {
-	// A sender that makes up a new name for each record must not fill the table.
 	const note = `insert into undeclared_fields select $1, $2, $3
-		where (select count(*) from undeclared_fields where source = $1 and name <> $2) < 1000
+		where (select count(*) from undeclared_fields where source = $1 and name <> $2) < $4
 		on conflict (source, name) do update set records = undeclared_fields.records + excluded.records`
 	for name, records := range counts {
-		if _, err := w.Tx.Exec(ctx, note, source, name, records); err != nil {
+		if _, err := w.Tx.Exec(ctx, note, source, name, records, MostUndeclared); err != nil {
 			return err
 		}
 	}
@@ -157,22 +173,33 @@ func (w *Writer) NoteUndeclared(ctx context.Context, source string, counts map[s
 
 var encodingBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
+// withEncoded lends out the batch's bytes.
+func withEncoded(batch record.Batch, use func(data []byte) error) error {
+	data := encodingBuffers.Get().(*bytes.Buffer)
+	defer encodingBuffers.Put(data)
+	data.Reset()
+	if err := batch.Encode(data); err != nil {
+		return err
+	}
+	return use(data.Bytes())
+}
+
 func (w *Writer) flush(ctx context.Context) error {
 	p := w.pending
 	if p == nil {
 		return nil
 	}
 	w.pending = nil
-	data := encodingBuffers.Get().(*bytes.Buffer)
-	defer encodingBuffers.Put(data)
-	data.Reset()
-	if err := w.pendingBatch.Encode(data); err != nil {
+	insert := func(draft, part, data any) error {
+		const insert = "insert into package_entries values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)"
+		_, err := w.Tx.Exec(ctx, insert, p.Stream, p.Number, p.Source, p.Request, p.SchemaVersion, p.FirstRecord,
+			p.Records, p.Invalid, p.Size, p.Sealed, p.StagedAt.UnixMicro(), draft, part, data)
 		return err
 	}
-	_, err := w.Tx.Exec(ctx, "insert into packages values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
-		p.Stream, p.Number, p.Source, p.Request, p.SchemaVersion, p.FirstRecord, p.Records, p.Invalid, p.Size, p.Sealed,
-		p.StagedAt.UnixMicro(), data.Bytes())
-	return err
+	if p.draft != "" {
+		return insert(p.draft, p.part, nil)
+	}
+	return withEncoded(p.batch, func(data []byte) error { return insert(nil, nil, data) })
 }
 
 func (w *Writer) finish(ctx context.Context) error {

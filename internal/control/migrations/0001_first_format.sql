@@ -36,11 +36,13 @@ create table source_requests (
     invalid bigint not null,
     first_record bigint not null,
     is_full boolean not null,
+    file text not null,
     primary key (source, number)
 );
 
--- The Arrow data comes last, so that SQLite reads the other columns without touching it.
-create table packages (
+-- The Arrow data comes last, so that SQLite reads the other columns without touching it. A package that was written
+-- as part of a draft has its data there.
+create table package_entries (
     stream text not null,
     number bigint not null,
     source text not null,
@@ -52,9 +54,28 @@ create table packages (
     size bigint not null,
     sealed boolean not null,
     staged_at bigint not null,
-    data bytea not null,
+    draft text,
+    part bigint,
+    data bytea,
     primary key (stream, number)
 );
+
+-- The drafts that are being written, or that a crash has left.
+create table open_drafts (
+    draft text primary key
+);
+
+create table draft_parts (
+    draft text not null,
+    part bigint not null,
+    data bytea not null,
+    primary key (draft, part)
+);
+
+create view packages as
+select e.stream, e.number, e.source, e.request, e.schema_version, e.first_record, e.records, e.invalid, e.size, e.sealed,
+    e.staged_at, coalesce(e.data, d.data) as data
+from package_entries e left join draft_parts d on d.draft = e.draft and d.part = e.part;
 
 create table undeclared_fields (
     source text not null,
@@ -74,3 +95,14 @@ create table push_keys (
     primary key (source, idempotency_key)
 );
 create index push_keys_by_age on push_keys (source, pushed_at);
+
+-- What was last loaded from each path. The stamp spares reading a file that has not been touched since.
+create table loaded_files (
+    source text not null,
+    path text not null,
+    stamp text not null,
+    size bigint not null,
+    digest bytea not null,
+    request bigint not null,
+    primary key (source, path)
+);

@@ -6,7 +6,7 @@ sources:
   a234567890123456789012345678901234567890123456789012345678901234: {push: {}}
 #! source "a234567890123456789012345678901234567890123456789012345678901234": the name is longer than 63 bytes; shorten it
   empty:
-#! source "empty": push is missing; add it, as in push: {}
+#! source "empty": its kind is missing; add push: {}, or files: {path: "inbox/*.csv"}
   split: {push: {}, fields: {a: decimal(12,2), b: {type: decimal(5, 1), required: true}}}
 #! source "split": field "a": inside {…} YAML splits the value of "a" at its comma; put the value in quotes
 #! source "split": field "b": inside {…} YAML splits the value of "type" at its comma; put the value in quotes
@@ -66,3 +66,17 @@ sources:
 #! source "web": mask "m": it would hide the record's mode; remove the mask
       other: hide
 #! source "web": mask "other": other "hide" is not known; use one of: drop, redact, hash
+  both: {push: {}, files: {}}
+#! source "both": it has both push and files; keep one, since freshet load also takes files for a push source
+  inbox:
+    files:
+      path: "inbox/[a.csv"
+#! source "inbox": path "inbox/[a.csv" is not a pattern like inbox/*.csv
+      delimiter: ";;"
+#! source "inbox": delimiter ";;" is not one character other than a quote or a line break; write a tab as tab
+      decimal: ";"
+#! source "inbox": decimal ";" is not "." or ","
+      encoding: klingon
+#! source "inbox": encoding "klingon" is not an encoding like windows-1252, iso-8859-15 or shift_jis
+      if_empty: fial
+#! source "inbox": if_empty "fial" is not known; did you mean "fail"?

@@ -1,0 +1,33 @@
+package app
+
+import (
+	"context"
+
+	"freshet/internal/lifecycle"
+	"freshet/internal/plan"
+	"freshet/internal/source/files"
+)
+
+// loaders keeps those of the sources that a change does not touch. A new one tries a refused file again.
+func (a *App) loaders(earlier map[string]*files.Loader, bound *plan.Plan, touched lifecycle.Set) map[string]*files.Loader {
+	loaders := map[string]*files.Loader{}
+	for _, s := range bound.Sources {
+		if loaders[s.Name] = earlier[s.Name]; loaders[s.Name] == nil || touched.Meets(lifecycle.Source(s.Name), lifecycle.Settings) {
+			loaders[s.Name] = files.NewLoader(a.staging, s.Source, s.Layout, s.Spec.Files, bound.Project.Dir, a.db.Secret)
+		}
+	}
+	return loaders
+}
+
+// watches gives a task for each files source that a real-time transfer reads. Only a server has any.
+func (a *App) watches(e *edition) (tasks []lifecycle.Task) {
+	for name, loader := range e.Loaders {
+		if a.serving.Load() && loader.HasPath() && len(e.Transfers.Plan.From(name)) > 0 {
+			tasks = append(tasks, lifecycle.Task{
+				Name: "watch " + name, Uses: []lifecycle.Object{lifecycle.Source(name), lifecycle.Readers(name)},
+				Run: func(ctx context.Context) { loader.Watch(ctx, &a.fileEvents) },
+			})
+		}
+	}
+	return tasks
+}
