@@ -96,7 +96,7 @@ func TestProcessesMayStartAtOnce(t *testing.T) {
 
 func TestPackagesAreNotCompressedWithPglz(t *testing.T) {
 	db := enginetest.Postgres(t).Control(t)
-	exec(t, db, nil, "insert into draft_parts values ('d', 1, $1)", make([]byte, 1<<20))
+	exec(t, db, nil, "insert into draft_parts values ('d', 1, 's', $1)", make([]byte, 1<<20))
 	expect(t, db, "select pg_column_compression(data) from draft_parts", "lz4")
 }
 

@@ -50,7 +50,7 @@ func (d *Draft) write(ctx context.Context, e *entry, part int) error {
 					return err
 				}
 			}
-			_, err := tx.Exec(ctx, "insert into draft_parts values ($1, $2, $3)", d.id, part, data)
+			_, err := tx.Exec(ctx, "insert into draft_parts values ($1, $2, $3, $4)", d.id, part, d.source.Name, data)
 			return err
 		})
 	})

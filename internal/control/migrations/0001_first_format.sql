@@ -68,10 +68,12 @@ create table open_drafts (
 create table draft_parts (
     draft text not null,
     part bigint not null,
+    source text not null,
     data bytea not null,
     primary key (draft, part)
 );
 
+-- This is for reading. Whoever deletes a package deletes its entry, and its part of a draft if it has one.
 create view packages as
 select e.stream, e.number, e.source, e.request, e.schema_version, e.first_record, e.records, e.invalid, e.size, e.sealed,
     e.staged_at, coalesce(e.data, d.data) as data
