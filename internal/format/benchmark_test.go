@@ -1,7 +1,10 @@
 package format
 
 import (
+	"bytes"
 	"fmt"
+	"io"
+	"syscall"
 	"testing"
 )
 
@@ -39,4 +42,52 @@ func TestNoAllocationPerRecord(t *testing.T) {
 	if allocations := testing.AllocsPerRun(3, func() { _, _ = l.DecodeJSON(body) }); allocations > records/50 {
 		t.Errorf("%v allocations for %d records", allocations, records)
 	}
+}
+
+func bookingsCSV(records int) []byte {
+	body := []byte("id,agency,customer,amount,currency,booked_on,changed_at,cancelled\n")
+	for i := range records {
+		body = fmt.Appendf(body, "%d,A%04d,%d,%d.%02d,EUR,2026-03-%02d,2026-03-01T12:%02d:00Z,false\n",
+			1_000_000+i, i%500, i*7, i%5000, i%100, 1+i%28, i%60)
+	}
+	return body
+}
+
+func BenchmarkDecodeFile(b *testing.B) {
+	const records = 300_000
+	l := layoutOf(b, bookingSource)
+	for _, format := range []struct {
+		name  string
+		write func(records int) []byte
+	}{{"csv", bookingsCSV}, {"ndjson", bookings}} {
+		b.Run(format.name, func(b *testing.B) {
+			body := format.write(records)
+			b.ReportAllocs()
+			start := cpuTime(b)
+			for b.Loop() {
+				var valid int64
+				err := l.DecodeFile(b.Context(), fileOf("", body), func(part Decoded, _ int64) error {
+					valid += part.Records - part.Invalid
+					return nil
+				})
+				if err != nil || valid != records {
+					b.Fatal(err, valid)
+				}
+			}
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*records), "ns/record")
+			b.ReportMetric(float64(cpuTime(b)-start)/float64(b.N*records), "cpu-ns/record")
+		})
+	}
+}
+
+func cpuTime(b *testing.B) int64 {
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+		b.Fatal(err)
+	}
+	return usage.Utime.Nano() + usage.Stime.Nano()
+}
+
+func fileOf(name string, content []byte) File {
+	return File{Name: name, Content: io.NewSectionReader(bytes.NewReader(content), 0, int64(len(content)))}
 }

@@ -90,11 +90,9 @@ func (d *decoder) deliver(to *place, raw []byte) (used bool) {
 func (d *decoder) checkLimits(raw []byte) error {
 	switch {
 	case len(d.members) >= d.limits.Fields:
-		return problem.New(problem.TooLarge, "the record has more than %d fields; send fewer, or raise limits.fields",
-			d.limits.Fields)
+		return tooManyFields(d.limits)
 	case int64(d.size) > d.limits.Record:
-		return problem.New(problem.TooLarge, "the record is larger than %s; send less, or raise limits.record",
-			humanize.IBytes(uint64(d.limits.Record)))
+		return tooLarge(d.limits)
 	case deeperThan(raw, d.limits.Nesting-1):
 		return tooDeep(d.limits)
 	default:
@@ -105,4 +103,14 @@ func (d *decoder) checkLimits(raw []byte) error {
 func tooDeep(limits project.Limits) error {
 	return problem.New(problem.TooLarge, "the record is nested more than %d deep; flatten it, or raise limits.nesting",
 		limits.Nesting)
+}
+
+func tooManyFields(limits project.Limits) error {
+	return problem.New(problem.TooLarge, "the record has more than %d fields; send fewer, or raise limits.fields",
+		limits.Fields)
+}
+
+func tooLarge(limits project.Limits) error {
+	return problem.New(problem.TooLarge, "the record is larger than %s; send less, or raise limits.record",
+		humanize.IBytes(uint64(limits.Record)))
 }

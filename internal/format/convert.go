@@ -1,9 +1,12 @@
 package format
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/go-faster/jx"
 
 	"freshet/internal/problem"
 	"freshet/internal/project"
@@ -15,6 +18,7 @@ var (
 	errContainer = errors.New("is an object or array, which only a json field can hold")
 	errSurrogate = errors.New(`has half of a surrogate pair (\uD800 to \uDFFF), which is not a character`)
 	errNotString = errors.New("is not a string in base64")
+	errNotJSON   = errors.New("is not valid JSON")
 	errOldKey    = errors.New(`is not an object of key fields, as in {"id": 1}`)
 )
 
@@ -31,7 +35,7 @@ func (d *decoder) refuse(slot int, cause error) {
 	if d.failure.reason != "" && c.origin != edited {
 		return
 	}
-	text, _ := textOf(d.appendRefused(nil, slot, c.raw), &d.text)
+	text, _ := textOf(d.appendRefused(nil, slot, c.json()), &d.text)
 	name, value := d.slots[slot].name, problem.Excerpt(string(text))
 	d.failure = failure{
 		reason: fmt.Sprintf("field %q does not convert: %q %v", name, value, cause),
@@ -51,7 +55,7 @@ func (d *decoder) readMode(otherwise record.Mode) {
 	case c.twice:
 		d.mode, err = "", errTwice
 	case c.hasValue():
-		text, _ := textOf(c.raw, &d.text)
+		text, _ := c.text(&d.text)
 		d.mode, err = parse(string(text))
 	case c.origin == edited:
 		d.mode = record.After
@@ -103,7 +107,7 @@ func (d *decoder) convertCell(to *record.Builder, slot int) {
 		return
 	case c.twice:
 		d.refuse(slot, errTwice)
-	case !c.hasValue():
+	case !c.hasValue() && (s.kind != record.Boolean || c.spelling.form != written):
 	case s.negated && d.mode == "" && c.origin == sent:
 		c.refused = true // its sign is not known until the mode is
 	default:
@@ -120,17 +124,17 @@ func (d *decoder) convertCell(to *record.Builder, slot int) {
 
 func (d *decoder) set(to *record.Builder, column int, s *slot, c *cell) error {
 	switch {
-	case s.kind == record.JSON && hasLoneSurrogate(c.raw):
-		return errSurrogate
 	case s.kind == record.JSON:
-		to.SetBytes(column, c.raw)
-		return nil
+		return d.setJSON(to, column, c)
+	case c.bare:
+	case isNull(c.raw):
+		return d.setWritten(to, column, s, c, nil)
 	case isContainer(c.raw):
 		return errContainer
 	case s.kind == record.Bytes && c.raw[0] != '"':
 		return errNotString
 	}
-	text, exact := textOf(c.raw, &d.text)
+	text, exact := c.text(&d.text)
 	switch {
 	case hides(s.masking):
 		d.hidden = d.appendHidden(d.hidden[:0], s.masking, s.notation.Pad(text), d.staged && c.origin != edited)
@@ -138,14 +142,43 @@ func (d *decoder) set(to *record.Builder, column int, s *slot, c *cell) error {
 		return nil
 	case !exact:
 		return errSurrogate
-	case c.origin == sent:
-		return to.Convert(column, text, &s.notation, s.negated && d.mode.CarriesOldValues())
+	case c.spelling.form == written && s.kind != record.Text && s.kind != record.Bytes:
+		return d.setWritten(to, column, s, c, text)
+	case c.origin == sent && c.spelling.form != typed:
+		return to.Convert(column, text, &s.notation, d.negates(s, c))
 	}
-	err := to.Convert(column, text, &s.standard, false)
+	err := to.Convert(column, text, &s.standard, d.negates(s, c))
 	if err != nil && c.origin == edited {
 		err = to.Convert(column, text, &s.notation, false)
 	}
 	return err
+}
+
+func (d *decoder) negates(s *slot, c *cell) bool {
+	return s.negated && c.origin == sent && d.mode.CarriesOldValues()
+}
+
+// setJSON takes a table's text for the JSON that it spells, since a cell has no other way to hold any.
+func (d *decoder) setJSON(to *record.Builder, column int, c *cell) error {
+	var value []byte
+	if c.spelling.form == written && c.isString() && c.origin == sent {
+		text, _ := c.text(&d.text)
+		switch value = bytes.TrimSpace(text); {
+		case len(value) == 0:
+			return nil
+		case deeperThan(value, d.limits.Nesting-1):
+			return fmt.Errorf("is nested more than %d deep; flatten it, or raise limits.nesting", d.limits.Nesting)
+		case !jx.Valid(value):
+			return errNotJSON
+		}
+	} else {
+		value = c.json()
+	}
+	if hasLoneSurrogate(value) {
+		return errSurrogate
+	}
+	to.SetBytes(column, value)
+	return nil
 }
 
 func (d *decoder) convertOldKey(to *record.Builder) {

@@ -24,24 +24,45 @@ var errNotObject = errors.New("a record has to be a JSON object")
 // DecodeJSON reads a sequence of JSON objects, or of arrays of objects. A record that does not convert gets its row all
 // the same, with the reason. The error is for a body that cannot be read or is over a limit.
 func (l *Layout) DecodeJSON(body []byte) (Decoded, error) {
-	if !utf8.Valid(body) {
-		return Decoded{}, notUTF8(body)
+	decoded, err := l.decodeJSON(body, textStart, mostGrowth*l.limits.Body)
+	decoded.end(false)
+	return decoded.Decoded, err
+}
+
+// decodeJSON reads text that starts at a position in its body or file, into at most so many bytes.
+func (l *Layout) decodeJSON(text []byte, start position, most int64) (piece, error) {
+	if !utf8.Valid(text) {
+		return piece{}, notUTF8(text, start, "send it as UTF-8")
 	}
-	b := bodyReader{decoder: l.decoder(body, false), unread: len(body)}
+	b := bodyReader{decoder: l.decoder(text, false), unread: len(text), most: most}
 	defer b.release()
-	if err := eachRecord(body, b.read); err != nil {
-		return Decoded{}, b.explain(err)
+	if err := eachRecord(text, b.read); err != nil {
+		return piece{}, b.explain(err, start)
 	}
-	if b.part != nil {
-		b.part.EndRow()
+	return b.finish(), nil
+}
+
+// piece is the records of a part of the input. Its last row is open until the next record shows whether they pair.
+type piece struct {
+	Decoded
+	first, last record.Mode
+}
+
+func (p *piece) end(paired bool) {
+	if len(p.Parts) > 0 {
+		endRow(p.Parts[len(p.Parts)-1], paired)
 	}
-	if len(b.undeclared) > 0 {
-		b.result.Undeclared = make(map[string]int64, len(b.undeclared))
-		for path, count := range b.undeclared {
-			b.result.Undeclared[path] = count.records
-		}
+}
+
+func endRow(part *record.Builder, paired bool) {
+	if paired {
+		part.SetInt(record.PairedColumn, 1)
 	}
-	return b.result, nil
+	part.EndRow()
+}
+
+func isPair(first, second record.Mode) bool {
+	return first == record.Before && (second == record.After || second == record.New)
 }
 
 // eachRecord calls read at the start of each record.
@@ -66,7 +87,8 @@ func eachRecord(body []byte, read func(*jx.Decoder) error) (err error) {
 // bodyReader collects the rows of one body. It leaves each row open until the next record shows whether they pair.
 type bodyReader struct {
 	*decoder
-	result    Decoded
+	result    piece
+	most      int64 // bytes that the records may take
 	part      *record.Builder
 	unread    int   // about how many bytes of the body are left
 	partInput int   // how many went into the part
@@ -81,14 +103,18 @@ func (b *bodyReader) read(in *jx.Decoder) error {
 	if err := b.collect(in); err != nil {
 		return err
 	}
-	previous := b.mode
+	return b.addRow()
+}
+
+// addRow converts the record that has been collected.
+func (b *bodyReader) addRow() error {
 	b.readMode(record.After)
-	if b.part != nil {
-		if previous == record.Before && (b.mode == record.After || b.mode == record.New) {
-			b.part.SetInt(record.PairedColumn, 1)
-		}
-		b.part.EndRow()
+	if b.part == nil {
+		b.result.first = b.mode
+	} else {
+		endRow(b.part, isPair(b.result.last, b.mode))
 	}
+	b.result.last = b.mode
 	if err := b.makeRoom(); err != nil {
 		return err
 	}
@@ -104,10 +130,8 @@ func (b *bodyReader) read(in *jx.Decoder) error {
 func (b *bodyReader) makeRoom() error {
 	if b.part != nil {
 		rows, size := b.part.Len(), b.part.Size()
-		if b.finished+int64(size) > mostGrowth*b.limits.Body {
-			return problem.New(problem.TooLarge,
-				"the records up to here take more than %s once decoded; send fewer at a time, or raise limits.body",
-				humanize.IBytes(uint64(mostGrowth*b.limits.Body)))
+		if b.finished+int64(size) > b.most {
+			return decodesTooLarge(b.most)
 		}
 		if rows == sampleRows {
 			b.part.Reserve(min(partRows, rows*partBytes/size+1, rows+rows*b.unread/b.partInput))
@@ -120,4 +144,20 @@ func (b *bodyReader) makeRoom() error {
 	b.part, b.partInput = record.NewBuilder(b.columns), 0
 	b.result.Parts = append(b.result.Parts, b.part)
 	return nil
+}
+
+func decodesTooLarge(most int64) error {
+	return problem.New(problem.TooLarge,
+		"the records up to here take more than %s once decoded; send fewer at a time, or raise limits.body",
+		humanize.IBytes(uint64(most)))
+}
+
+func (b *bodyReader) finish() piece {
+	if len(b.undeclared) > 0 {
+		b.result.Undeclared = make(map[string]int64, len(b.undeclared))
+		for path, count := range b.undeclared {
+			b.result.Undeclared[path] = count.records
+		}
+	}
+	return b.result
 }

@@ -17,7 +17,7 @@ import (
 	"freshet/internal/record"
 )
 
-func column(rows [][]record.Value, column int) string {
+func columnOf(rows [][]record.Value, column int) string {
 	var texts []string
 	for _, row := range rows {
 		texts = append(texts, row[column].Text)
@@ -34,8 +34,8 @@ func TestBodies(t *testing.T) {
 		`[ {"id":1} , {"id":2} ][]{"id":3}[{}]`:  "1,2,3,",
 		`{"id":1}{"id":"x"}{"a":0,"id":3}{"":0}`: "1,,3,",
 	} {
-		if _, rows := decode(t, l, body); column(rows, record.FirstFieldColumn) != want {
-			t.Errorf("%q gives %q, want %q", body, column(rows, record.FirstFieldColumn), want)
+		if _, rows := decode(t, l, body); columnOf(rows, record.FirstFieldColumn) != want {
+			t.Errorf("%q gives %q, want %q", body, columnOf(rows, record.FirstFieldColumn), want)
 		}
 	}
 }
@@ -100,7 +100,7 @@ func TestCounts(t *testing.T) {
 func TestPairing(t *testing.T) {
 	l := layoutOf(t, `mode_field: m`)
 	_, rows := decode(t, l, `{"m":"X"}{} {"m":"X"}{"m":"X"}[{"m":"N"}] {"m":"X"}{"m":"D"} {"m":"X"}{"m":"?"} {"m":"X"}`)
-	if got := column(rows, record.PairedColumn); got != "true,,,true,,,,,," {
+	if got := columnOf(rows, record.PairedColumn); got != "true,,,true,,,,,," {
 		t.Errorf("got %s", got)
 	}
 	if row := decodeOne(t, l, `{}`); row[record.PairedColumn].Set {

@@ -23,13 +23,18 @@ type decoder struct {
 	mode      record.Mode
 	failure   failure
 
+	// For a record that is a row of a table:
+	spelled   func(to []byte) []byte // appends the spellings that a later conversion of _rest needs
+	unaligned *unaligned
+	telling   bool // a cell says something that its column's spelling does not
+
 	records    int64
 	undeclared map[string]*tally
 	guesses    []guess // by member: records mostly have their keys in the order of the one before
 
-	path, text, hidden, out []byte // room to work in
-	hasher                  hash.Hash
-	digest                  [sha256.Size]byte
+	path, text, respelled, hidden, out []byte // room to work in
+	hasher                             hash.Hash
+	digest                             [sha256.Size]byte
 }
 
 // member is a key with its value. The members of an object that holds declared fields follow that object's own.
@@ -59,13 +64,33 @@ const (
 
 // cell is what the record has for one slot.
 type cell struct {
-	raw     []byte // JSON
-	origin  origin
-	twice   bool
-	refused bool // the value goes to _rest
+	raw      []byte // JSON, unless it is bare
+	origin   origin
+	twice    bool
+	refused  bool // the value goes to _rest
+	direct   bool // it comes straight from a table, and is not among the members
+	bare     bool // raw is the content of a string
+	spelling spelling
+	tells    record.Answer
 }
 
-func (c *cell) hasValue() bool { return c.raw != nil && !isNull(c.raw) }
+func (c *cell) hasValue() bool { return c.bare || c.raw != nil && !isNull(c.raw) }
+
+func (c *cell) isString() bool { return c.bare || c.raw[0] == '"' }
+
+func (c *cell) text(room *[]byte) (text []byte, exact bool) {
+	if c.bare {
+		return c.raw, true
+	}
+	return textOf(c.raw, room)
+}
+
+func (c *cell) json() []byte {
+	if c.bare {
+		return appendQuoted(nil, c.raw)
+	}
+	return c.raw
+}
 
 func newDecoder(l *Layout) *decoder {
 	return &decoder{
@@ -85,12 +110,13 @@ func (d *decoder) release() {
 	d.startRecord()
 	clear(d.members[:cap(d.members)])
 	clear(d.undeclared)
-	d.input = nil
+	d.input, d.spelled = nil, nil
 	d.decoders.Put(d)
 }
 
 func (d *decoder) startRecord() {
 	clear(d.cells)
 	d.members, d.converted, d.path, d.size, d.failure = d.members[:0], nil, d.path[:0], len("{"), failure{}
+	d.unaligned, d.telling = nil, false
 	d.records++
 }

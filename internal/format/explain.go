@@ -22,17 +22,16 @@ var (
 
 // explain says where and why a body was refused. Keeping track of that would slow down the bodies that are fine, so it
 // reads the body again.
-func (b *bodyReader) explain(err error) error {
+func (b *bodyReader) explain(err error, from position) error {
 	body := bytes.TrimRight(b.input, " \t\r\n")
 	start := recordStart(body, b.result.Records)
 	if problem.KindOf(err) == problem.Internal {
-		err = b.diagnose(body, start)
+		err = b.diagnose(body, start, from)
 	}
 	for problem.KindOf(errors.Unwrap(err)) != problem.Internal { // jx wraps the errors that pass through it
 		err = errors.Unwrap(err)
 	}
-	line, _ := position(body, start)
-	return fmt.Errorf("line %d: %w", line, err)
+	return fmt.Errorf("line %d: %w", from.after(body[:start]).line, err)
 }
 
 // recordStart finds where the record after so many good ones starts.
@@ -49,7 +48,7 @@ func recordStart(body []byte, good int64) (start int) {
 }
 
 // diagnose asks encoding/json, whose errors have a position and are easier to read.
-func (b *bodyReader) diagnose(body []byte, start int) error {
+func (b *bodyReader) diagnose(body []byte, start int, from position) error {
 	var value json.RawMessage
 	err := json.NewDecoder(bytes.NewReader(body[start:])).Decode(&value)
 	syntax, _ := errors.AsType[*json.SyntaxError](err)
@@ -57,9 +56,9 @@ func (b *bodyReader) diagnose(body []byte, start int) error {
 	case syntax != nil && deeperThan(body[start:][:syntax.Offset], b.limits.Nesting):
 		return tooDeep(b.limits)
 	case syntax != nil:
-		line, column := position(body, start+int(syntax.Offset)-1)
+		at := from.after(body[:start+int(syntax.Offset)-1])
 		return problem.New(problem.Invalid, "the record is not valid JSON: %s (line %d, column %d)",
-			quotedCharacter.ReplaceAllString(syntax.Error(), "unexpected character"), line, column)
+			quotedCharacter.ReplaceAllString(syntax.Error(), "unexpected character"), at.line, at.column)
 	case err != nil:
 		return problem.New(problem.Invalid, "the body ends before its JSON is complete")
 	case value[0] != '{':
@@ -77,19 +76,43 @@ func describe(value []byte) string {
 	}[jx.Raw(value).Type()]
 }
 
-func notUTF8(body []byte) error {
+func notUTF8(text []byte, from position, remedy string) error {
 	offset := 0
 	for {
-		c, size := utf8.DecodeRune(body[offset:])
+		c, size := utf8.DecodeRune(text[offset:])
 		if c == utf8.RuneError && size <= 1 {
-			line, column := position(body, offset)
-			return problem.New(problem.Invalid, "line %d: the text at column %d is not UTF-8; send it as UTF-8", line, column)
+			at := from.after(text[:offset])
+			return problem.New(problem.Invalid, "line %d: the text at column %d is not UTF-8; %s", at.line, at.column, remedy)
 		}
 		offset += size
 	}
 }
 
-func position(body []byte, offset int) (line, column int) {
-	before := body[:offset]
-	return bytes.Count(before, []byte("\n")) + 1, utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:]) + 1
+// position is a place in a text.
+type position struct{ line, column int }
+
+var textStart = position{1, 1}
+
+func (p position) after(text []byte) position {
+	if lines := countLines(text); lines > 0 {
+		p, text = position{p.line + lines, 1}, text[lastLineEnd(text):]
+	}
+	return position{p.line, p.column + utf8.RuneCount(text)}
+}
+
+// countLines counts the line ends, which are LF, CRLF or CR.
+func countLines(text []byte) int {
+	lines := bytes.Count(text, []byte("\n"))
+	for i := bytes.IndexByte(text, '\r'); i >= 0; i = bytes.IndexByte(text, '\r') {
+		if text = text[i+1:]; len(text) == 0 || text[0] != '\n' {
+			lines++
+		}
+	}
+	return lines
+}
+
+// lastLineEnd gives the length of the whole lines in text.
+func lastLineEnd(text []byte) int {
+	end := bytes.LastIndexByte(text, '\n') + 1
+	return end + bytes.LastIndexByte(text[end:], '\r') + 1
 }

@@ -108,10 +108,12 @@ func pairsOf(object []byte) (pairs []pair) {
 
 func newPair(name string, raw []byte) pair { return pair{name, quote(name), raw} }
 
-func quote(text string) []byte {
-	var to jx.Writer
-	to.Str(text)
-	return to.Buf
+func quote(text string) []byte { return appendQuoted(nil, []byte(text)) }
+
+func appendQuoted(to, text []byte) []byte {
+	writer := jx.Writer{Buf: to}
+	writer.ByteStr(text)
+	return writer.Buf
 }
 
 // appendKey starts an entry of the object that is being written.

@@ -41,6 +41,8 @@ type Layout struct {
 	partial  bool
 	masks    masks
 	places   places
+	headings map[string]string // the paths that a column's name can mean, by their loose form
+	files    *project.Files    // nil unless the records come in files
 	decoders sync.Pool
 
 	// The slots are the fields, the fields of the old key, and the three that are named here.
@@ -75,7 +77,8 @@ func NewLayout(source *project.Source, schema record.Schema, settings Settings) 
 	}
 	l := &Layout{
 		schema: schema, columns: schema.Columns(), limits: settings.Project.Limits, secret: settings.Secret,
-		partial: source.Partial, masks: newMasks(source), slotByName: map[string]int{}, slotByID: map[int]int{},
+		partial: source.Partial, masks: newMasks(source), files: source.Files,
+		slotByName: map[string]int{}, slotByID: map[int]int{},
 	}
 	l.decoders.New = func() any { return newDecoder(l) }
 	for i, field := range source.Fields {
@@ -102,7 +105,7 @@ func NewLayout(source *project.Source, schema record.Schema, settings Settings) 
 	} else {
 		l.oldKeySlot = l.add(slot{name: oldKeyKey, path: oldKeyKey})
 	}
-	l.places = newPlaces(l.slots)
+	l.places, l.headings = newPlaces(l.slots), newHeadings(l.slots, l.masks)
 	return l
 }
 

@@ -20,8 +20,9 @@ import (
 // is in _rest is read as if it had just arrived. edits has what an operator typed, by the name of a field or _mode. The
 // error is about the edits, and leaves the builder unusable.
 func (l *Layout) Reconvert(to *record.Builder, from record.Schema, row []record.Value, edits map[string]string) error {
-	asSent, former := splitRest(row)
-	d := l.decoder(objectOf(asSent), true)
+	rest := splitRest(row)
+	spellings := l.matchAgain(rest)
+	d := l.decoder(objectOf(rest.asSent), true)
 	defer d.release()
 	d.startRecord()
 	for _, name := range slices.Sorted(maps.Keys(edits)) {
@@ -29,12 +30,16 @@ func (l *Layout) Reconvert(to *record.Builder, from record.Schema, row []record.
 			return err
 		}
 	}
-	for _, value := range append(d.carryOver(from, row), former...) {
+	for _, value := range append(d.carryOver(from, row), rest.converted...) {
 		d.adopt(value)
 	}
 	if err := d.collect(jx.DecodeBytes(d.input)); err != nil {
 		return err
 	}
+	if rest.spelled != nil {
+		d.spellAgain(spellings)
+	}
+	d.keepUnaligned(rest.unaligned)
 	d.readMode(cmp.Or(record.Mode(row[record.ModeColumn].Text), record.After))
 	d.convert(to)
 	if slices.ContainsFunc(d.cells, func(c cell) bool { return c.origin == edited && c.refused && c.hasValue() }) {
@@ -90,6 +95,9 @@ func (d *decoder) carryOver(from record.Schema, row []record.Value) (others []pa
 		case value.Set && field.Type.Kind == record.JSON && d.slots[slot].kind == record.Text &&
 			isContainer([]byte(value.Text)) && d.slots[slot].masking != maskedInside:
 			d.cells[slot] = cell{raw: quote(value.Text), origin: converted}
+		case value.Set && field.Type.Kind == record.Text && d.files != nil:
+			// Nobody has asked what such a text means as a number or a date.
+			d.cells[slot] = cell{raw: quote(value.Text), origin: converted, spelling: spelling{form: written}}
 		case value.Set:
 			d.cells[slot] = cell{raw: standardJSON(value, field.Type), origin: converted}
 		case record.Lacks(row, field):

@@ -10,8 +10,11 @@ import (
 
 // RenderJSON gives a row with the schema's columns as the record that users know.
 func RenderJSON(schema record.Schema, row []record.Value) []byte {
-	asSent, former := splitRest(row)
-	rest := append(former, asSent...)
+	parts := splitRest(row)
+	rest := append(parts.converted, parts.asSent...)
+	if parts.unaligned != nil {
+		rest = append(rest, newPair(cellsKey, parts.unaligned.Cells))
+	}
 	var shown []pair
 	// In an invalid record, what _rest has under a field's name is the value that the field did not take.
 	showBad := func(name string) bool {

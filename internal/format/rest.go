@@ -2,7 +2,6 @@ package format
 
 import (
 	"bytes"
-	"slices"
 	"strings"
 
 	"freshet/internal/problem"
@@ -10,12 +9,15 @@ import (
 	"freshet/internal/record"
 )
 
-// convertedKey is the key in _rest for values that have been in a column. They go by their field's name and are in the
-// standard form, so the source's from, format and negated do not apply to them. A sender's key of the same name is kept
-// in the other spelling.
+// Our own keys in _rest. A sender's key of the same name is kept in another spelling.
 const (
-	convertedKey        = `"__converted"`
-	sendersConvertedKey = `"\u005f_converted"`
+	// convertedKey is for values that have been in a column. They go by their field's name and are in the standard
+	// form, so the source's from, format and negated do not apply to them.
+	convertedKey = `"__converted"`
+	// spelledKey says that the record was a row of a table, and how the values that need it are spelled.
+	spelledKey = `"__spelled"`
+	// unalignedKey is for a row whose cells could not be matched with the header.
+	unalignedKey = `"__unaligned"`
 )
 
 const mostUndeclared = 100
@@ -33,7 +35,15 @@ func (d *decoder) keepRest(to *record.Builder) {
 	for slot, c := range d.cells {
 		if c.refused && c.origin != sent {
 			d.converted = append(d.converted, newPair(d.slots[slot].name, d.appendRefused(nil, slot, c.raw)))
+		} else if c.refused && c.direct {
+			rest = d.appendRefused(appendKey(rest, sendersKey(quote(d.slots[slot].path))), slot, c.json())
 		}
+	}
+	if d.spelled != nil && len(rest) > len("{") {
+		rest = append(d.spelled(append(appendKey(rest, []byte(spelledKey)), '{')), '}')
+	}
+	if d.unaligned != nil {
+		rest = append(appendKey(rest, []byte(unalignedKey)), d.unaligned.json()...)
 	}
 	if len(d.converted) > 0 {
 		rest = append(appendKey(rest, []byte(convertedKey)), objectOf(d.converted)...)
@@ -93,11 +103,14 @@ func (d *decoder) refusedBy(m *member) int {
 }
 
 func (d *decoder) appendKeyOf(to []byte, m *member) []byte {
-	key := keyBefore(d.input, m.raw)
-	if string(key) == convertedKey {
-		key = []byte(sendersConvertedKey)
+	return appendKey(to, sendersKey(keyBefore(d.input, m.raw)))
+}
+
+func sendersKey(key []byte) []byte {
+	if string(key) == convertedKey || string(key) == spelledKey || string(key) == unalignedKey {
+		return append([]byte(`"\u005f`), key[len(`"_`):]...)
 	}
-	return appendKey(to, key)
+	return key
 }
 
 // countUndeclared counts the field at d.path, once for each record.
@@ -123,12 +136,25 @@ func (d *decoder) countUndeclared() {
 // printable spells out NUL, which PostgreSQL cannot store.
 func printable(text string) string { return strings.ReplaceAll(text, "\x00", `\u0000`) }
 
-// splitRest takes a row's _rest apart, into what is as it came and what has been in a column.
-func splitRest(row []record.Value) (asSent, converted []pair) {
-	asSent = pairsOf([]byte(row[record.RestColumn].Text))
-	if i := slices.IndexFunc(asSent, func(p pair) bool { return string(p.key) == convertedKey }); i >= 0 {
-		converted = pairsOf(asSent[i].raw)
-		asSent = slices.Delete(asSent, i, i+1)
+// restParts is a row's _rest, taken apart.
+type restParts struct {
+	asSent, converted []pair
+	spelled           []byte // nil unless the record was a row of a table
+	unaligned         *unaligned
+}
+
+func splitRest(row []record.Value) (rest restParts) {
+	for _, p := range pairsOf([]byte(row[record.RestColumn].Text)) {
+		switch string(p.key) {
+		case convertedKey:
+			rest.converted = pairsOf(p.raw)
+		case spelledKey:
+			rest.spelled = p.raw
+		case unalignedKey:
+			rest.unaligned = unalignedFrom(p.raw)
+		default:
+			rest.asSent = append(rest.asSent, p)
+		}
 	}
-	return asSent, converted
+	return rest
 }
