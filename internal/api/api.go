@@ -4,7 +4,6 @@ package api
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"log/slog"
 	"net/http"
 	"strings"
@@ -14,7 +13,6 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"freshet/internal/daemon"
-	"freshet/internal/lifecycle"
 	"freshet/internal/plan"
 	"freshet/internal/problem"
 	"freshet/internal/query"
@@ -53,6 +51,7 @@ func NewHandler(parts Parts) http.Handler {
 	s.routeErrors(api)
 	s.routeSimulation(api)
 	routeChanges(api, s.Changer)
+	s.routeObjects(api)
 	route(api, http.MethodGet, "/v1/status", "Report lag and state", s.status)
 	route(api, http.MethodGet, "/v1/definitions", "List the definitions under which the data is stored",
 		func(ctx context.Context, _ *struct{}) ([]plan.Definition, error) {
@@ -153,9 +152,7 @@ func refusal(ctx context.Context, err error) error {
 	if invalid, ok := asInvalidProject(err); ok {
 		return invalid
 	}
-	if cause := context.Cause(ctx); errors.Is(cause, lifecycle.ErrInterrupted) {
-		err = cause
-	}
+	err = orInterrupted(ctx, err)
 	status := statusOf(ctx, err)
 	refused := huma.NewError(status, err.Error())
 	if status == http.StatusServiceUnavailable {

@@ -16,6 +16,8 @@ import (
 type Changer interface {
 	// Apply takes the project as it is in its folder.
 	Apply(ctx context.Context, how Manner, by string) ([]plan.Change, error)
+	// Drop removes the data of objects.
+	Drop(ctx context.Context, names []string, how Manner, by string) (Dropped, error)
 	// Edited reports whether the project in the folder differs from the one that runs.
 	Edited() bool
 }
@@ -30,6 +32,26 @@ type Manner struct {
 type Applied struct {
 	DryRun  bool          `json:"dry_run"`
 	Changes []plan.Change `json:"changes"`
+}
+
+// Drop asks for objects' data to be removed.
+type Drop struct {
+	Names []string `json:"names" minItems:"1" nullable:"false" doc:"Each NAME, or KIND/NAME"`
+	Manner
+}
+
+// Dropped is the answer to a Drop.
+type Dropped struct {
+	DryRun  bool          `json:"dry_run"`
+	Objects []Loss        `json:"objects" doc:"Those that were named, and the transfers into and out of them"`
+	Changes []plan.Change `json:"changes" doc:"What is applied along with it"`
+}
+
+// Loss is what dropping one object removes.
+type Loss struct {
+	plan.Drop
+	plan.Contents
+	Notes []string `json:"notes,omitempty"`
 }
 
 // Status is the state of a whole project.
@@ -55,6 +77,9 @@ func routeChanges(api huma.API, changer Changer) {
 		}
 		changes, err := changer.Apply(ctx, how, callerOf(ctx))
 		return Applied{how.DryRun, changes}, err
+	})
+	route(api, http.MethodPost, "/v1/drop", "Remove objects' data", func(ctx context.Context, in *struct{ Body Drop }) (Dropped, error) {
+		return changer.Drop(ctx, in.Body.Names, in.Body.Manner, callerOf(ctx))
 	})
 }
 

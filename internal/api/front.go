@@ -51,18 +51,30 @@ func (f Front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	f.Routes().ServeHTTP(w, r.WithContext(ctx))
 }
 
-// cutOffIfInterrupted ends a call that waits for a slow client, which its context alone does not.
+// orInterrupted gives the reason for the failure of a call that a change has ended.
+func orInterrupted(ctx context.Context, err error) error {
+	if cause := context.Cause(ctx); err != nil && errors.Is(cause, lifecycle.ErrInterrupted) {
+		return cause
+	}
+	return err
+}
+
+// cutOffIfInterrupted ends a call that waits for a slow client, which its context alone does not. That costs the
+// connection, so a call first gets a moment to answer.
 func cutOffIfInterrupted(ctx context.Context, w http.ResponseWriter) (stop func()) {
-	done := make(chan struct{})
+	const moment = 3 * time.Second
+	ended, done := make(chan struct{}), make(chan struct{})
 	cancel := context.AfterFunc(ctx, func() {
 		defer close(done)
-		if errors.Is(context.Cause(ctx), lifecycle.ErrInterrupted) {
+		select {
+		case <-ended:
+		case <-time.After(moment):
 			connection := http.NewResponseController(w) // in-process calls have no deadlines, and need none
-			_, _ = connection.SetReadDeadline(time.Now()), connection.SetWriteDeadline(time.Now().Add(time.Second))
+			_, _ = connection.SetReadDeadline(time.Now()), connection.SetWriteDeadline(time.Now())
 		}
 	})
 	return func() {
-		if !cancel() {
+		if close(ended); !cancel() {
 			<-done
 		}
 	}

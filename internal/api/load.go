@@ -151,7 +151,8 @@ func (s *server) answerLoad(parameters LoadParameters, load Load, stage stageFun
 	return &huma.StreamResponse{Body: func(call huma.Context) {
 		l := &loading{server: s, LoadParameters: parameters, Load: load}
 		l.r, l.w = humago.Unwrap(call)
-		switch loaded, err := l.run(l.r.Context(), stage); {
+		loaded, err := l.run(l.r.Context(), stage)
+		switch err = orInterrupted(l.r.Context(), err); {
 		case err != nil && l.lastLine.IsZero():
 			writeProblem(l.w, statusOf(l.r.Context(), err), err.Error())
 		case err != nil:

@@ -17,6 +17,7 @@ import (
 	"freshet/internal/control"
 	"freshet/internal/daemon"
 	"freshet/internal/lifecycle"
+	"freshet/internal/plan"
 	"freshet/internal/project"
 	"freshet/internal/source/files"
 	"freshet/internal/staging"
@@ -106,6 +107,9 @@ func OpenData(ctx context.Context, dir string) (_ *App, err error) {
 	if err := a.staging.DiscardDrafts(ctx); err != nil {
 		return nil, err
 	}
+	if err := plan.FinishDrops(ctx, a.staging, a.engine); err != nil {
+		return nil, err
+	}
 	var end context.CancelFunc
 	a.alive, end = context.WithCancel(context.Background())
 	a.closers = append(a.closers, func() error {
@@ -155,7 +159,7 @@ func (a *App) Start() {
 
 func (a *App) startTasks() {
 	if current := a.current.Load(); a.started && current.number > 0 {
-		a.tasks.Start(append(current.tasks(), a.watches(current)...))
+		a.tasks.Run(a.tasksOf(current))
 	}
 }
 
@@ -164,7 +168,7 @@ func (a *App) Stop() {
 	a.turn <- struct{}{}
 	defer func() { <-a.turn }()
 	a.started = false
-	a.tasks.StopAll()
+	a.tasks.Run(nil)
 }
 
 // Close stops what runs, and lets go of the data.

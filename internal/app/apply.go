@@ -38,16 +38,20 @@ func (a *App) Apply(ctx context.Context, how api.Manner, by string) ([]plan.Chan
 	return bound.Changes(), a.install(ctx, bound, how, by)
 }
 
-// beginChange has changes, starts and stops take turns.
+// beginChange waits for the turn, and finishes what an earlier change has left undone.
 func (a *App) beginChange(ctx context.Context) (end func(), _ error) {
 	select {
 	case a.turn <- struct{}{}:
-		return func() { <-a.turn }, nil
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	case <-a.alive.Done():
 		return nil, problem.New(problem.Unavailable, "the server is stopping; the next start takes the project as it is")
 	}
+	if err := plan.FinishDrops(ctx, a.staging, a.engine); err != nil {
+		<-a.turn
+		return nil, err
+	}
+	return func() { <-a.turn }, nil
 }
 
 // readProject reads the project from its folder, and makes sure that it can take the place of the one that runs.

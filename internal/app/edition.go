@@ -19,10 +19,10 @@ type edition struct {
 	routes http.Handler
 }
 
-// tasks is all that runs in the background. A change stops those whose objects it touches, and starts them again from
+// tasksOf is all that runs in the background. A change stops those whose objects it touches, and starts them again from
 // the new edition. The others run on, with the parts that they have.
-func (e *edition) tasks() []lifecycle.Task {
-	return e.Daemon.Tasks()
+func (a *App) tasksOf(e *edition) []lifecycle.Task {
+	return append(e.Daemon.Tasks(), a.watches(e)...)
 }
 
 // newRunner makes the runner of the edition that comes next.

@@ -24,7 +24,7 @@ func (a *App) watches(e *edition) (tasks []lifecycle.Task) {
 	for name, loader := range e.Loaders {
 		if a.serving.Load() && loader.HasPath() && len(e.Transfers.Plan.From(name)) > 0 {
 			tasks = append(tasks, lifecycle.Task{
-				Name: "watch " + name, Uses: []lifecycle.Object{lifecycle.Source(name), lifecycle.Readers(name)},
+				Name: "watch " + name, Uses: []lifecycle.Object{lifecycle.Source(name)},
 				Run: func(ctx context.Context) { loader.Watch(ctx, &a.fileEvents) },
 			})
 		}

@@ -17,7 +17,7 @@ func (s *session) apply() *cobra.Command {
 	command := &cobra.Command{
 		Use: "apply", Short: "Make the running server take the edited project", Args: cobra.NoArgs,
 		RunE: func(c *cobra.Command, _ []string) error {
-			if how.DryRun && os.Getenv("FRESHET_URL") == "" && !app.IsServed(s.dir) {
+			if how.DryRun && os.Getenv(urlVariable) == "" && !app.IsServed(s.dir) {
 				return s.previewAlone(c.Context())
 			}
 			s.leavePlan = true

@@ -38,7 +38,7 @@ func OpenSQLite(ctx context.Context, path string) (*DB, error) {
 	}
 	reader.SetMaxOpenConns(8)
 	reader.SetMaxIdleConns(8)
-	db := &DB{writer: writer, reader: reader, adapt: numberParameters, explain: explainSQLite}
+	db := &DB{writer: writer, reader: reader, adapt: numberParameters, explain: explainSQLite, tablesWith: sqliteTablesWith}
 	if db, err = db.prepare(ctx); err != nil {
 		return nil, fmt.Errorf("opening %s: %w", path, err)
 	}

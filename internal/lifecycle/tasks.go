@@ -1,6 +1,9 @@
 package lifecycle
 
-import "context"
+import (
+	"context"
+	"slices"
+)
 
 // Task is work in the background. It may be stopped at any moment, and goes on from its last commit when it runs again.
 type Task struct {
@@ -19,8 +22,11 @@ type started struct {
 	stopped chan struct{}
 }
 
-// Start starts those of the tasks that are not running yet.
-func (t *Tasks) Start(tasks []Task) {
+// Run starts those of the tasks that are not running yet, and stops any that is not among them.
+func (t *Tasks) Run(tasks []Task) {
+	t.stop(func(name string, _ []Object) bool {
+		return !slices.ContainsFunc(tasks, func(task Task) bool { return task.Name == name })
+	})
 	if t.running == nil {
 		t.running = map[string]*started{}
 	}
@@ -40,9 +46,13 @@ func (t *Tasks) Start(tasks []Task) {
 
 // Stop stops the tasks that use a touched object, and waits for them.
 func (t *Tasks) Stop(touched Set) {
+	t.stop(func(_ string, uses []Object) bool { return touched.Stops(uses) })
+}
+
+func (t *Tasks) stop(chosen func(name string, uses []Object) bool) {
 	var stopping []*started
 	for name, one := range t.running {
-		if touched.Stops(one.uses) {
+		if chosen(name, one.uses) {
 			one.cancel()
 			delete(t.running, name)
 			stopping = append(stopping, one)
@@ -52,9 +62,6 @@ func (t *Tasks) Stop(touched Set) {
 		<-one.stopped
 	}
 }
-
-// StopAll stops every task, and waits for them.
-func (t *Tasks) StopAll() { t.Stop(Set{Settings: true}) }
 
 // Stops reports whether a change stops a task that uses the objects.
 func (s Set) Stops(uses []Object) bool { return s[Settings] || s.Meets(uses...) }

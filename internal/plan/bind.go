@@ -42,6 +42,7 @@ func Bind(ctx context.Context, spec *project.Project, engine warehouse.Engine, c
 		b.bindSource(source)
 	}
 	b.refuseCycles()
+	b.refuseTakenNames()
 	for _, spec := range spec.Stores {
 		b.store(spec.Name)
 	}

@@ -49,7 +49,8 @@ func (b *binder) bindStore(spec *project.Store) *store.Store {
 	if earlier != nil && !sameShape(s, &earlier.definition) {
 		was := earlier.definition
 		b.mistakes.Add(spec.At, "store %q holds data as a %s store with the key %v, and neither can change; "+
-			"give the new store another name, and it is loaded from staging", spec.Name, was.Kind, was.RowKey().Names())
+			"give the new store another name, or lose its rows and history and load it again from staging: %s",
+			spec.Name, was.Kind, was.RowKey().Names(), b.dropCommand(spec.Name))
 	}
 	return s
 }
@@ -119,7 +120,8 @@ func (b *binder) carryOver(spec *project.Store, s *store.Store, fields record.Fi
 				at = spec.Fields[i].At
 			}
 			b.mistakes.Add(at, "store %q: field %q holds data of type %s, which %s would not keep; "+
-				"use a wider type, or give the field a new name", spec.Name, was.Name, was.Type, s.Fields[i].Type)
+				"use a wider type or a new name, or lose the store's rows and history and load it again from staging: %s",
+				spec.Name, was.Name, was.Type, s.Fields[i].Type, b.dropCommand(spec.Name))
 		}
 	}
 }

@@ -30,7 +30,7 @@ type stored[T any] struct {
 	id, version int
 	name, text  string
 	definition  T
-	dropped     bool // it is kept so that its id is not given out again
+	fate        fate
 }
 
 // viewDefinition is a view in the warehouse. Only its text is stored, which is the query without any secrets.
@@ -43,6 +43,7 @@ type Definition struct {
 	Version int    `json:"version"`
 	Name    string `json:"name"`
 	Text    string `json:"definition" doc:"JSON, in a form that may change between releases"`
+	Dropped string `json:"dropped,omitempty" doc:"Not empty if the object has been dropped"`
 }
 
 // Definitions reads the definitions in a warehouse.
@@ -53,7 +54,10 @@ func Definitions(ctx context.Context, engine warehouse.Engine) (all []Definition
 		all, err = control.Collect(ctx, control.Select(from, query), func(d *Definition) []any {
 			return []any{&d.Kind, &d.ID, &d.Version, &d.Name, &d.Text}
 		})
-		return err
+		if err != nil {
+			return err
+		}
+		return readFates(ctx, from, all)
 	})
 	return all, err
 }
@@ -95,7 +99,7 @@ func LoadCatalog(ctx context.Context, db *control.DB, log *staging.Staging, engi
 
 func decode[T any](definitions []Definition, kind string) (all []stored[T], _ error) {
 	for _, d := range where(definitions, func(d Definition) bool { return d.Kind == kind }) {
-		one := stored[T]{id: d.ID, version: d.Version, name: d.Name, text: d.Text}
+		one := stored[T]{id: d.ID, version: d.Version, name: d.Name, text: d.Text, fate: fate(d.Dropped)}
 		if err := json.Unmarshal([]byte(d.Text), &one.definition); err != nil {
 			return nil, fmt.Errorf("the stored definition of %s %q: %w", kind, d.Name, err)
 		}
@@ -131,7 +135,7 @@ func first[T any](all []stored[T], matches func(stored[T]) bool) *stored[T] {
 }
 
 func (c *Catalog) store(name string) *stored[store.Store] {
-	return first(c.stores, func(s stored[store.Store]) bool { return s.name == name })
+	return first(c.stores, func(s stored[store.Store]) bool { return s.name == name && s.fate == alive })
 }
 
 func (c *Catalog) transfer(id int) *stored[transferDefinition] {

@@ -12,7 +12,8 @@ func (b *binder) identify() {
 	taken := map[int]bool{}
 	match := func(t *Transfer, matches func(stored[transferDefinition]) bool) {
 		earlier := first(b.catalog.transfers, func(s stored[transferDefinition]) bool {
-			return t.ID == 0 && !taken[s.id] && s.definition.From == t.From.Name && s.definition.To == t.To.Name && matches(s)
+			return t.ID == 0 && !taken[s.id] && s.fate == alive &&
+				s.definition.From == t.From.Name && s.definition.To == t.To.Name && matches(s)
 		})
 		if earlier != nil {
 			t.ID, taken[earlier.id] = earlier.id, true
@@ -30,6 +31,7 @@ func (b *binder) identify() {
 		if t.ID == 0 {
 			last++
 			t.ID = last
+			b.refuseRepeats(t)
 		}
 		b.versionTransfer(t)
 	}
@@ -76,14 +78,14 @@ func (b *binder) planRebuild(s *store.Store) {
 	// What a transfer that is gone added to an aggregate would stay there, and never be taken back.
 	abandoned := s.IsAggregate() && len(into) > 0 && slices.ContainsFunc(s.Writers, func(id int) bool {
 		was := b.catalog.transfer(id)
-		return was != nil && b.catalog.store(was.definition.From) != nil &&
+		return was != nil && b.catalog.readsStore(was) &&
 			!slices.ContainsFunc(into, func(t *Transfer) bool { return t.ID == id })
 	})
 	if changed < 0 && !abandoned {
 		return
 	}
 	for _, id := range s.Writers {
-		if was := b.catalog.transfer(id); was != nil && b.catalog.store(was.definition.From) == nil {
+		if was := b.catalog.transfer(id); was != nil && !b.catalog.readsStore(was) {
 			b.refuseRebuild(s, into[max(changed, 0)].Spec, was.name)
 			return
 		}
@@ -95,5 +97,6 @@ func (b *binder) planRebuild(s *store.Store) {
 
 func (b *binder) refuseRebuild(s *store.Store, changed *project.Transfer, fromSource string) {
 	b.mistakes.Add(changed.At, "transfer %q: under its new rules store %q has to be computed again, which would lose what "+
-		"transfer %q loaded into it; give the store a new name, and it is loaded afresh", changed.Name, s.Name, fromSource)
+		"transfer %q loaded into it; to load the store afresh, without its history: %s",
+		changed.Name, s.Name, fromSource, b.dropCommand(s.Name))
 }

@@ -49,6 +49,9 @@ func (p *Plan) Install(ctx context.Context, log *staging.Staging, engine warehou
 		if err != nil {
 			return err
 		}
+		if err := p.catalog.dropData(ctx, tx); err != nil {
+			return err
+		}
 		if err := p.saveRevisions(ctx, tx, revisions); err != nil {
 			return err
 		}
@@ -76,7 +79,7 @@ func (p *Plan) Rebuilds() []*store.Store { return p.rebuilds }
 func (p *Plan) empty(ctx context.Context, tx warehouse.Tx, s *store.Store, positions Positions) error {
 	was := p.catalog.store(s.Name).definition
 	was.ID, was.Name = s.ID, s.Name
-	for _, id := range was.Writers {
+	for _, id := range where(was.Writers, func(id int) bool { return p.catalog.transfer(id).fate == alive }) {
 		stack := errorstack.Stack{Transfer: id, Schema: p.catalog.transfer(id).definition.Input}
 		if _, err := stack.Remove(ctx, tx, "true"); err != nil {
 			return err

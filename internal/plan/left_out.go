@@ -25,12 +25,12 @@ func (c *Catalog) holdings() (all []Holding) {
 		all = append(all, Holding{Ref: Ref{SourceKind, name}})
 	}
 	for _, s := range c.stores {
-		if !s.dropped {
+		if s.fate == alive {
 			all = append(all, Holding{Ref: Ref{StoreKind, s.name}, ID: s.id})
 		}
 	}
 	for _, t := range c.transfers {
-		if !t.dropped {
+		if t.fate == alive {
 			all = append(all, Holding{Ref{TransferKind, t.name}, t.id, t.definition.From, t.definition.To})
 		}
 	}

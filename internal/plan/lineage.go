@@ -1,10 +1,10 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"freshet/internal/project"
-	"freshet/internal/store"
 )
 
 // Link is a step of an object's lineage. Links come depth first, so that they read as a tree.
@@ -17,7 +17,10 @@ type Link struct {
 }
 
 // graph has each object's neighbours.
-type graph struct{ before, after map[Ref][]Link }
+type graph struct {
+	before, after map[Ref][]Link
+	byName        map[string]Ref // the sources, stores and views
+}
 
 // Objects lists all that the plan has.
 func (p *Plan) Objects() (objects []Ref) {
@@ -30,31 +33,31 @@ func (p *Plan) Objects() (objects []Ref) {
 }
 
 func (p *Plan) graph() graph {
-	g := graph{map[Ref][]Link{}, map[Ref][]Link{}}
-	byName := map[string]Ref{}
+	g := graph{map[Ref][]Link{}, map[Ref][]Link{}, map[string]Ref{}}
 	for _, object := range where(p.Objects(), func(r Ref) bool { return r.Kind != TransferKind }) {
-		byName[object.Name] = object
-	}
-	connect := func(from, to Ref, lookup bool) {
-		if !slices.Contains(g.after[from], Link{Ref: to, Lookup: lookup}) {
-			g.after[from] = append(g.after[from], Link{Ref: to, Lookup: lookup})
-			g.before[to] = append(g.before[to], Link{Ref: from, Lookup: lookup})
-		}
+		g.byName[object.Name] = object
 	}
 	for _, t := range p.Transfers {
 		transfer := Ref{TransferKind, t.Name}
-		connect(byName[t.From.Name], transfer, false)
-		connect(transfer, byName[t.To.Name], false)
+		g.connect(g.byName[t.From.Name], transfer, false)
+		g.connect(transfer, g.byName[t.To.Name], false)
 		for _, read := range t.Reads {
-			connect(byName[read.Name], transfer, true)
+			g.connect(g.byName[read.Name], transfer, true)
 		}
 	}
 	for _, view := range p.Views {
 		for _, use := range view.Uses {
-			connect(byName[use.Name], byName[view.Name], false)
+			g.connect(g.byName[use.Name], g.byName[view.Name], false)
 		}
 	}
 	return g
+}
+
+func (g graph) connect(from, to Ref, lookup bool) {
+	if !slices.Contains(g.after[from], Link{Ref: to, Lookup: lookup}) {
+		g.after[from] = append(g.after[from], Link{Ref: to, Lookup: lookup})
+		g.before[to] = append(g.before[to], Link{Ref: from, Lookup: lookup})
+	}
 }
 
 func (g graph) upstream(of Ref) []Link   { return walk(g.before, of) }
@@ -81,51 +84,15 @@ func (p *Plan) Lineage(of Ref) (upstream, downstream []Link) {
 	return g.upstream(of), g.downstream(of)
 }
 
-// FieldWriter is a transfer's rule for one field of its store.
-type FieldWriter struct {
-	Transfer    string   `json:"transfer"`
-	Rule        string   `json:"rule,omitempty" doc:"As it was written. Empty where the field maps by its name"`
-	Aggregation string   `json:"aggregation" enum:"overwrite,sum,min,max"`
-	Inputs      []string `json:"inputs" doc:"The fields that it reads, each as OBJECT.FIELD"`
-}
-
-// FieldWriters gives the rules that write a store, by the name of their field.
-func (p *Plan) FieldWriters(s *store.Store) map[string][]FieldWriter {
-	writers := map[string][]FieldWriter{}
-	for _, t := range p.Into(s) {
-		for _, rule := range t.Rules {
-			writer, reads := FieldWriter{Transfer: t.Name, Aggregation: string(rule.Aggregation), Inputs: []string{}}, rule.Expression
-			if t.SQL != nil {
-				writer.Rule, reads = "(its sql)", &t.SQL.Expression
-			} else if !rule.Exact {
-				writer.Rule = shown(rule.Written)
-			}
-			for _, operand := range reads.Operands {
-				if input := t.origin(operand); !slices.Contains(writer.Inputs, input) {
-					writer.Inputs = append(writer.Inputs, input)
-				}
-			}
-			writers[rule.Field.Name] = append(writers[rule.Field.Name], writer)
-		}
+// FormerLineage is Lineage for an object that is left out. It also goes along the transfers that are.
+func (p *Plan) FormerLineage(of Ref) (upstream, downstream []Link) {
+	g, leftOut := p.graph(), p.LeftOut()
+	for _, object := range where(leftOut, func(l LeftOut) bool { return l.Kind != TransferKind }) {
+		g.byName[object.Name] = object.Ref
 	}
-	return writers
-}
-
-func (t *Transfer) origin(operand Operand) string {
-	switch {
-	case operand.Lookup != nil:
-		return operand.Lookup.Store.Name + operand.Name[len(operand.Lookup.Name):]
-	case operand.Field != nil:
-		return t.From.Name + "." + operand.Field.Name
-	default:
-		return operand.Name
+	for _, t := range where(leftOut, func(l LeftOut) bool { return l.Kind == TransferKind }) {
+		g.connect(cmp.Or(g.byName[t.From], Ref{ViewKind, t.From}), t.Ref, false)
+		g.connect(t.Ref, g.byName[t.To], false)
 	}
-}
-
-// shown keeps what came from the environment out of sight.
-func shown(text project.Text) string {
-	if text.Template != "" {
-		return text.Template
-	}
-	return text.Value
+	return g.upstream(of), g.downstream(of)
 }

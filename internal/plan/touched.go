@@ -46,6 +46,9 @@ func (p *Plan) Touches(running *Plan) lifecycle.Set {
 			touched[lifecycle.Transfer(t.Name)], touched[lifecycle.Readers(t.From.Name)] = true, true
 		}
 	}
+	for _, drop := range p.catalog.dropping {
+		touched[lifecycle.Flow(drop.object())] = true // one that is left out is used only by what uses everything
+	}
 	running.touchFlows(touched)
 	p.touchFlows(touched)
 	return touched

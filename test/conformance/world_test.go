@@ -64,19 +64,30 @@ func (w *world) must(err error) {
 func (w *world) open(project string) {
 	w.Helper()
 	w.close()
+	w.write(project)
+	opened, err := app.Open(w.ctx, w.site.Dir)
+	w.must(err)
+	w.app = opened
+	w.resume()
+}
+
+func (w *world) write(project string) {
+	w.Helper()
 	text := "memory: 1GB\n" + project
 	if w.site.URL != "" {
 		text = fmt.Sprintf("warehouse: %q\n%s", w.site.URL, text)
 	}
 	w.must(os.WriteFile(filepath.Join(w.site.Dir, "freshet.yaml"), []byte(text), 0o600))
-	opened, err := app.Open(w.ctx, w.site.Dir)
-	w.must(err)
-	w.project, w.app = project, opened
-	w.resume()
+	w.project = project
 }
 
 // reopen starts again with an edited project. The arguments are pairs of old and new text.
 func (w *world) reopen(edits ...string) {
+	w.Helper()
+	w.open(w.edited(edits...))
+}
+
+func (w *world) edited(edits ...string) string {
 	w.Helper()
 	project := w.project
 	for i := 0; i < len(edits); i += 2 {
@@ -85,7 +96,7 @@ func (w *world) reopen(edits ...string) {
 		}
 		project = strings.ReplaceAll(project, edits[i], edits[i+1])
 	}
-	w.open(project)
+	return project
 }
 
 func (w *world) close() {

@@ -7,7 +7,6 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -103,15 +102,7 @@ func TestCrashesLoseNothingAndDoubleNothing(t *testing.T) {
 		began := time.Now()
 		current.Store(p.serve())
 		startUp := time.Since(began)
-		enough, stop := context.WithCancel(t.Context())
-		defer stop()
-		var running sync.WaitGroup
-		t.Cleanup(running.Wait)
-		senders := make([]*sender, 4)
-		for i := range senders {
-			senders[i] = &sender{number: i, random: rand.New(rand.NewPCG(*seed, uint64(i+1))), amounts: map[int]int{}, postings: map[int]int{}}
-			running.Go(func() { senders[i].run(enough, t, &current) })
-		}
+		stop := startSenders(t, &current)
 		for kill := range kills {
 			<-within(600 * time.Millisecond)
 			current.Load().kill()
@@ -123,9 +114,7 @@ func TestCrashesLoseNothingAndDoubleNothing(t *testing.T) {
 			}
 			current.Store(p.serve())
 		}
-		stop()
-		running.Wait()
-		audit(t, current.Load(), senders)
+		audit(t, current.Load(), stop())
 	})
 }
 

@@ -58,7 +58,7 @@ func runScript(t *testing.T, file string, how way, site enginetest.Site) {
 	s := &script{way: how, site: site}
 	testscript.Run(t, testscript.Params{
 		Files: []string{file}, RequireExplicitExec: true, Setup: s.setUp,
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"push": s.push, "exits": exits, "now": now},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"push": s.push, "exits": exits, "now": now, "edit": edit},
 	})
 }
 
@@ -77,12 +77,13 @@ func (s *script) setUp(env *testscript.Env) error {
 	return errors.Join(err, os.WriteFile(path, append(yaml, "warehouse: ${WAREHOUSE_URL}\n"...), 0o600))
 }
 
-// push sends a file to the source web, and prints the answer.
+// push sends a file to a source, or else to web, and prints the answer.
 func (s *script) push(ts *testscript.TestScript, _ bool, args []string) {
 	if s.server == nil {
 		s.serve(ts)
 	}
-	a, err := s.server.try(http.MethodPost, waitPath, strings.NewReader(ts.ReadFile(filepath.Join(ts.Getenv("WORK"), args[0]))))
+	path := strings.Replace(waitPath, "web", append(args, "web")[1], 1)
+	a, err := s.server.try(http.MethodPost, path, strings.NewReader(ts.ReadFile(filepath.Join(ts.Getenv("WORK"), args[0]))))
 	ts.Check(err)
 	_, err = ts.Stdout().Write([]byte(strconv.Itoa(a.status) + " " + a.body))
 	if ts.Check(err); s.way == alone {
@@ -113,6 +114,12 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 	if failure, ok := errors.AsType[*exec.ExitError](err); !ok || strconv.Itoa(failure.ExitCode()) != args[0] {
 		ts.Fatalf("got %v, want exit status %s", err, args[0])
 	}
+}
+
+// edit replaces a text in the project file.
+func edit(ts *testscript.TestScript, _ bool, args []string) {
+	path := filepath.Join(ts.Getenv("WORK"), "freshet.yaml")
+	ts.Check(os.WriteFile(path, []byte(strings.ReplaceAll(ts.ReadFile(path), args[0], args[1])), 0o600))
 }
 
 // now puts the time into a variable.

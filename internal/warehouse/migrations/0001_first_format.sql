@@ -26,6 +26,14 @@ create table freshet.revisions (
     done_at bigint not null
 );
 
+-- The stores and transfers that have been dropped, and the sources whose data has yet to be removed.
+create table freshet.drops (
+    kind text not null,
+    id integer not null,
+    name text not null,
+    fate text not null
+);
+
 -- The staging whose packages the positions count.
 create table freshet.staging (
     id text not null

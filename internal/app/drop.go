@@ -1,0 +1,68 @@
+package app
+
+import (
+	"context"
+	"slices"
+
+	"freshet/internal/api"
+	"freshet/internal/plan"
+	"freshet/internal/project"
+)
+
+// Drop implements api.Changer. It is an apply to a catalog that lacks the objects, so it is as safe as one.
+func (a *App) Drop(ctx context.Context, names []string, how api.Manner, by string) (outcome api.Dropped, _ error) {
+	end, err := a.beginChange(ctx)
+	if err != nil {
+		return outcome, err
+	}
+	defer end()
+	spec, err := a.projectForDrop(ctx, names)
+	if err != nil {
+		return outcome, err
+	}
+	catalog, err := plan.LoadCatalog(ctx, a.db, a.staging, a.engine)
+	if err != nil {
+		return outcome, err
+	}
+	drops, err := catalog.Drop(spec, names)
+	if err != nil {
+		return outcome, err
+	}
+	bound, err := plan.Bind(ctx, spec, a.engineFor(spec), catalog)
+	if err != nil {
+		return outcome, err
+	}
+	outcome.DryRun = how.DryRun
+	for _, drop := range drops {
+		contents, err := bound.Count(ctx, a.staging, a.engine, drop.Holding)
+		if err != nil {
+			return outcome, err
+		}
+		outcome.Objects = append(outcome.Objects, api.Loss{Drop: drop, Contents: contents, Notes: bound.Consequences(drop)})
+	}
+	outcome.Changes = slices.DeleteFunc(bound.Changes(), func(c plan.Change) bool {
+		return slices.ContainsFunc(drops, func(d plan.Drop) bool { return d.Ref == c.Ref })
+	})
+	if how.DryRun {
+		return outcome, nil
+	}
+	if err := a.install(ctx, bound, how, by); err != nil {
+		return outcome, err
+	}
+	return outcome, plan.FinishDrops(a.alive, a.staging, a.engine)
+}
+
+// projectForDrop leaves the edits in the folder alone if the objects are left out of the project that runs.
+func (a *App) projectForDrop(ctx context.Context, names []string) (*project.Project, error) {
+	runner := a.Transfers()
+	if runner == nil {
+		return a.readProject(ctx)
+	}
+	leftOut := runner.Plan.LeftOut()
+	for _, name := range names {
+		if !slices.ContainsFunc(leftOut, func(l plan.LeftOut) bool { return l.Is(name) }) {
+			return a.readProject(ctx)
+		}
+	}
+	return runner.Plan.Project, nil
+}
