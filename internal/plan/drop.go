@@ -96,10 +96,14 @@ func (c *Catalog) isDropping(kind, name string) bool {
 	return slices.ContainsFunc(c.dropping, func(d Drop) bool { return d.Ref == Ref{kind, name} })
 }
 
+func (c *Catalog) dropsTransfer(id int) bool {
+	return slices.ContainsFunc(c.dropping, func(d Drop) bool { return d.Kind == TransferKind && d.ID == id })
+}
+
 func (c *Catalog) sealFates() {
 	for i := range c.transfers {
 		t := &c.transfers[i]
-		if slices.ContainsFunc(c.dropping, func(d Drop) bool { return d.Kind == TransferKind && d.ID == t.id }) {
+		if c.dropsTransfer(t.id) {
 			if t.fate = goneFromSource; c.store(t.definition.From) != nil {
 				t.fate = goneFromStore
 			}

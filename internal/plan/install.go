@@ -79,7 +79,8 @@ func (p *Plan) Rebuilds() []*store.Store { return p.rebuilds }
 func (p *Plan) empty(ctx context.Context, tx warehouse.Tx, s *store.Store, positions Positions) error {
 	was := p.catalog.store(s.Name).definition
 	was.ID, was.Name = s.ID, s.Name
-	for _, id := range where(was.Writers, func(id int) bool { return p.catalog.transfer(id).fate == alive }) {
+	// One that is being dropped starts again too, since the drop may not get as far as its commit.
+	for _, id := range where(was.Writers, func(id int) bool { return p.catalog.transfer(id).fate == alive || p.catalog.dropsTransfer(id) }) {
 		stack := errorstack.Stack{Transfer: id, Schema: p.catalog.transfer(id).definition.Input}
 		if _, err := stack.Remove(ctx, tx, "true"); err != nil {
 			return err

@@ -90,7 +90,13 @@ func TestDroppedStoreIsLoadedAgainUnderItsNewKey(t *testing.T) {
 	each(t, twoFlows, func(w *world) {
 		w.push("src", "id=1 g=a v=1; id=2 g=a v=2 | id=1 g=b v=4; id=3 g=b v=bad")
 		w.rewrite("dst: {key: [id]}", "dst: {key: [id, g]}")
-		w.equal("the loss", w.drop("dst"), "store/dst {2 3 0 0 0}; transfer/t {0 0 0 1 1}; transfer/sums {0 0 0 0 1}")
+		w.define("create table taken (id integer)")
+		w.rewrite("views:", "views:\n  taken: {sql: select 1 as one}")
+		w.refusesDrop("dst", "making the data fit the project") // at its last step
+		w.settle()
+		w.wantRows("sums", "a 2; b 4")
+		w.define("drop table taken")
+		w.contains("the loss", w.drop("dst"), "store/dst {2 3 0 0 0}; transfer/t {0 0 0 1 1}; transfer/sums {")
 		w.wantRows("dst", "1 a 1; 1 b 4; 2 a 2")
 		w.wantRows("sums", "a 3; b 4")
 		w.wantRows("large", "1; 2")
@@ -166,5 +172,17 @@ func TestDropOfASourceIsFinishedAtTheNextStart(t *testing.T) {
 		w.equal("staged", w.status().Sources[1].Records, int64(0))
 		w.push("far", "id=1 w=4")
 		w.wantRows("apart", "1 7")
+	})
+}
+
+func TestDroppedFilesSourceLoadsItsFilesAgain(t *testing.T) {
+	each(t, inboxProject, func(w *world) {
+		w.wantLoad(w.load("inbox", "in/a.ndjson", "id=1 v=1; id=2 v=2"), "green; in/a.ndjson s-inbox-1 2")
+		w.write("")
+		w.contains("the loss", w.drop("inbox", "kept"), "source/inbox {0 0 2 0 1}")
+		w.write(inboxProject)
+		w.apply()
+		w.wantLoad(w.loadWith("inbox", api.Load{}), "green; in/a.ndjson s-inbox-1 2")
+		w.wantRows("kept", "1 1; 2 2")
 	})
 }
