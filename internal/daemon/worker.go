@@ -105,7 +105,7 @@ func (w *worker) until(ctx context.Context, holds func() bool) error {
 }
 
 func (w *worker) run(ctx context.Context) {
-	w.announce(nil) // it may have been stopped in the middle of a pass
+	defer w.announce(nil) // for when it runs again, since it may be stopped in the middle of a pass
 	for {
 		var alarm <-chan time.Time
 		if !w.alarm.IsZero() {
