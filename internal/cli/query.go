@@ -1,38 +1,60 @@
 package cli
 
 import (
-	"bufio"
+	"bytes"
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
+	"net/http"
 	"os"
-	"strings"
+	"strconv"
+	"time"
 
-	"github.com/go-faster/jx"
 	"github.com/spf13/cobra"
 
 	"freshet/internal/api"
+	"freshet/internal/export"
 )
 
 func (s *session) query() *cobra.Command {
 	var question api.Query
-	var format string
+	var format, output string
 	command := &cobra.Command{
-		Use: "query SQL", Short: "Run a SELECT on the stores and views", Args: cobra.ExactArgs(1),
+		Use: "query SQL", Short: "Run a SELECT on the stores and views, or export its result", Args: cobra.ExactArgs(1),
 		Example: `  freshet query 'select agency, sum(amount) from bookings group by agency'
   freshet query 'select * from changes.bookings where id = 1 order by _seq, _sign'
-  freshet query 'select count(*) from bookings' --as-of '2026-12-31 23:59'`,
+  freshet query 'select count(*) from bookings' --as-of '2026-12-31 23:59'
+  freshet query 'select * from bookings' --output bookings.parquet`,
 		RunE: func(c *cobra.Command, args []string) error {
-			show := map[string]func(api.Result) error{"table": s.showResult, "csv": s.writeCSV, "ndjson": s.writeNDJSON}[format]
-			if s.json = s.json || format == "json"; show == nil && format != "json" {
-				return usage("--format can be table, csv, json or ndjson, not %q", format)
+			question.SQL, question.Format = args[0], export.Format(format)
+			if output != "" && !c.Flags().Changed("format") {
+				question.Format = export.FormatOf(output)
 			}
-			question.SQL = args[0]
-			_, err := call(c, s, "/v1/query", question, show)
+			switch known := question.Format.MediaType() != ""; {
+			case output != "" && !known:
+				return usage("--output needs a name that ends in its format, or --format %s", export.Formats)
+			case output != "":
+				return s.exportToFile(c.Context(), question, output)
+			case !known && format != "table":
+				return usage("--format can be table, %s, not %q", export.Formats, format)
+			case !known:
+				question.Format = ""
+				_, err := call(c, s, "/v1/query", question, s.showResult)
+				return err
+			case s.json:
+				question.Format = export.JSON
+			case question.Format == export.Parquet && isTerminal(os.Stdout):
+				return usage("Parquet is not for a terminal; add --output FILE")
+			}
+			_, err := s.export(c.Context(), question, s.out)
 			return err
 		},
 	}
 	command.Flags().StringVar(&question.AsOf, "as-of", "", "read the stores as they were at this `time`")
-	command.Flags().StringVar(&format, "format", "table", "table, csv, json or ndjson")
+	command.Flags().StringVar(&format, "format", "table", "table, or for a result of any size "+export.Formats)
+	command.Flags().StringVarP(&output, "output", "o", "", "write the result to this `file`, once it is complete")
 	return command
 }
 
@@ -42,46 +64,40 @@ func (s *session) showResult(result api.Result) error {
 	return err
 }
 
-// writeCSV leaves NULL empty and quotes the empty text, as PostgreSQL does. encoding/csv cannot tell the two apart.
-func (s *session) writeCSV(result api.Result) error {
-	out := bufio.NewWriter(s.out)
-	cells := make([]string, len(result.Columns))
-	for i, column := range result.Columns {
-		cells[i] = csvCell(column.Name)
+func (s *session) exportToFile(ctx context.Context, question api.Query, path string) error {
+	var header http.Header
+	err := export.WriteFile(path, func(file io.Writer) (err error) {
+		header, err = s.export(ctx, question, file)
+		return err
+	})
+	if err != nil {
+		return err
 	}
-	_, _ = out.WriteString(strings.Join(cells, ",") + "\n") // Flush reports it
-	for _, row := range result.Rows {
-		for i, text := range cellTexts(row, "") {
-			if cells[i] = text; string(row[i]) != "null" {
-				cells[i] = csvCell(text)
-			}
-		}
-		_, _ = out.WriteString(strings.Join(cells, ",") + "\n")
+	rows, _ := strconv.ParseInt(header.Get(api.RowsHeader), 10, 64) // the file is good whatever a proxy has done to these
+	fresh, _ := time.Parse(time.RFC3339Nano, header.Get(api.FreshAsOfHeader))
+	if s.json {
+		return s.printJSON(map[string]any{"file": path, "rows": rows, "fresh_as_of": fresh})
 	}
-	return out.Flush()
-}
-
-func csvCell(text string) string {
-	if text != "" && !strings.ContainsAny(text, ",\"\r\n") {
-		return text
-	}
-	return `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
-}
-
-func (s *session) writeNDJSON(result api.Result) error {
-	encoder := json.NewEncoder(s.out)
-	encoder.SetEscapeHTML(false)
-	for _, row := range result.Rows {
-		var line jx.Encoder
-		line.ObjStart()
-		for i, cell := range row {
-			line.FieldStart(result.Columns[i].Name)
-			line.Raw(cell)
-		}
-		line.ObjEnd()
-		if err := encoder.Encode(json.RawMessage(line.Bytes())); err != nil { // puts a json value on one line too
-			return err
-		}
-	}
+	fmt.Fprintf(os.Stderr, "Wrote %s to %s, fresh as of %s\n", count(rows, "row"), path, moment(fresh))
 	return nil
+}
+
+func (s *session) export(ctx context.Context, question api.Query, to io.Writer) (_ http.Header, err error) {
+	body, err := json.Marshal(question)
+	if err != nil {
+		return nil, err
+	}
+	connected, err := s.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, connected.close()) }()
+	response, err := connected.Stream(ctx, http.MethodPost, "/v1/query", bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	if _, err = io.Copy(to, response.Body); err != nil {
+		err = fmt.Errorf("the export was cut short: %w", err)
+	}
+	return response.Header, errors.Join(err, response.Body.Close())
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -47,8 +48,14 @@ type Column struct {
 
 // Sink takes a result. Its methods run inside the read, so they have to be quick, and must not wait for a client.
 type Sink interface {
-	Start(columns []Column)
+	Start(columns []Column) error
 	Row(values []record.Value) error
+}
+
+// Summary is what is known of a result at its end.
+type Summary struct {
+	Rows      int64
+	FreshAsOf time.Time
 }
 
 // Run runs a query, on the rows as they were at asOf unless that is the zero time, and says how fresh they are.
@@ -56,59 +63,75 @@ func (s *Service) Run(ctx context.Context, sql string, asOf time.Time, to Sink) 
 	limits := s.plan.Project.Limits
 	limited, cancel := context.WithTimeout(ctx, limits.QueryTime)
 	defer cancel()
-	fresh, err := s.run(limited, sqltext.Trim(sql), asOf, to)
+	summary, err := s.run(limited, sqltext.Trim(sql), asOf, limits.QueryRows, to)
 	if err != nil && ctx.Err() == nil && limited.Err() != nil {
-		return fresh, problem.New(problem.Timeout, "the query took longer than %s; narrow it, or raise limits.query_time", limits.QueryTime)
+		err = problem.New(problem.Timeout, "the query took longer than %s; narrow it, export it with a format, or raise limits.query_time", limits.QueryTime)
 	}
-	if rejected, ok := errors.AsType[*warehouse.SQLError](s.engine.Blame(err)); ok {
-		return fresh, problem.New(problem.Invalid, "%w", rejected)
-	}
-	return fresh, s.engine.Blame(err)
+	return summary.FreshAsOf, s.explain(err)
 }
 
-func (s *Service) run(ctx context.Context, sql string, asOf time.Time, to Sink) (fresh time.Time, err error) {
+// Stream is Run without the limits on rows and time. It holds only a few rows in memory.
+func (s *Service) Stream(ctx context.Context, sql string, asOf time.Time, to Sink) (Summary, error) {
+	summary, err := s.run(ctx, sqltext.Trim(sql), asOf, allRows, to)
+	return summary, s.explain(err)
+}
+
+const allRows = math.MaxInt64
+
+func (s *Service) explain(err error) error {
+	err = s.engine.Blame(err)
+	if rejected, ok := errors.AsType[*warehouse.SQLError](err); ok {
+		return problem.New(problem.Invalid, "%w", rejected)
+	}
+	return err
+}
+
+func (s *Service) run(ctx context.Context, sql string, asOf time.Time, mostRows int64, to Sink) (summary Summary, err error) {
 	if sql == "" {
-		return fresh, problem.New(problem.Invalid, "the query is empty")
+		return summary, problem.New(problem.Invalid, "the query is empty")
 	}
 	if query, ok := described(sql); ok {
 		if sql, err = s.description(ctx, query); err != nil {
-			return fresh, err
+			return summary, err
 		}
 	}
 	relations, bound, err := s.bind(ctx, sql)
 	if err != nil {
-		return fresh, err
+		return summary, err
 	}
 	var earlier []string
 	if !asOf.IsZero() {
 		if earlier, err = s.asOf(ctx, sql, relations, asOf); err != nil {
-			return fresh, err
+			return summary, err
 		}
 	}
-	mostRows := s.plan.Project.Limits.QueryRows
 	columns, types, texts := s.asText(bound, sql)
-	statement := sqltext.With(earlier, fmt.Sprint(texts, " limit ", mostRows+1))
+	if mostRows < allRows {
+		texts = fmt.Sprint(texts, " limit ", mostRows+1)
+	}
 	var stores []*store.Store
 	for _, relation := range relations {
 		stores = append(stores, s.plan.StoresBehind(relation)...)
 	}
 	err = s.Read(ctx, func(from control.Reader, _ map[int]transfer.Position, freshness Freshness) (err error) {
-		if fresh, err = freshness.Of(ctx, stores...); err != nil {
+		if summary.FreshAsOf, err = freshness.Of(ctx, stores...); err != nil {
 			return err
 		}
-		to.Start(columns)
-		var rows int64
-		return warehouse.ScanValues(ctx, control.Select(from, statement), types, func(values []record.Value) error {
-			if rows++; rows > mostRows {
-				return problem.New(problem.TooLarge, "the result has more than %d rows; add a LIMIT, or raise limits.query_rows", mostRows)
+		if err := to.Start(columns); err != nil {
+			return err
+		}
+		return warehouse.StreamValues(ctx, from, sqltext.With(earlier, texts), types, func(values []record.Value) error {
+			if summary.Rows++; summary.Rows > mostRows {
+				return problem.New(problem.TooLarge, "the result has more than %d rows; add a LIMIT, export it with a format, "+
+					"or raise limits.query_rows", mostRows)
 			}
 			return to.Row(values)
 		})
 	})
-	if !asOf.IsZero() && asOf.Before(fresh) {
-		fresh = asOf
+	if !asOf.IsZero() && asOf.Before(summary.FreshAsOf) {
+		summary.FreshAsOf = asOf
 	}
-	return fresh, err
+	return summary, err
 }
 
 // asText wraps a query so that it gives every value as text.

@@ -28,6 +28,32 @@ func ScanValues(ctx context.Context, query control.Statement, types []record.Typ
 	})
 }
 
+// Streamer is a reader whose Query would hold a whole result in memory, and which has another way for text columns.
+type Streamer interface {
+	StreamTexts(ctx context.Context, query string, visit func([]record.Value) error) error
+}
+
+// StreamValues is ScanValues for a result of any size. If visit fails, the rest is not computed, and the read is over.
+func StreamValues(ctx context.Context, from control.Reader, query string, types []record.Type, visit func([]record.Value) error) error {
+	if streamer, ok := from.(Streamer); ok {
+		return streamer.StreamTexts(ctx, query, func(values []record.Value) error {
+			for i, t := range types {
+				values[i].Text = standardForm(values[i].Text, t)
+			}
+			return visit(values)
+		})
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	return ScanValues(ctx, control.Select(from, query), types, func(values []record.Value) error {
+		err := visit(values)
+		if err != nil {
+			cancel() // or closing the rows would read them all
+		}
+		return err
+	})
+}
+
 // standardForm removes the few differences between the engines' text and the standard form.
 func standardForm(text string, t record.Type) string {
 	switch t.Kind {

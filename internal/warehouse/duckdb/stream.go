@@ -1,0 +1,132 @@
+package duckdb
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"reflect"
+	"strings"
+	"time"
+	"unsafe"
+
+	bindings "github.com/duckdb/duckdb-go-bindings"
+	"github.com/duckdb/duckdb-go/v2"
+
+	"freshet/internal/record"
+)
+
+// The driver has DuckDB compute a whole result before it gives the first row, in memory that no limit bounds. DuckDB
+// can stream, so this file asks it to, through the C interface and on the driver's connection.
+
+// StreamTexts implements warehouse.Streamer.
+func (s session) StreamTexts(ctx context.Context, query string, visit func([]record.Value) error) error {
+	err := s.conn.Raw(func(driverConn any) error {
+		conn := bindings.Connection{Ptr: reflect.ValueOf(driverConn).Elem().FieldByName("conn").FieldByName("Ptr").UnsafePointer()}
+		defer interruptWith(ctx, conn)()
+		return stream(ctx, conn, query, visit)
+	})
+	if err != nil && ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return s.in.notice(err)
+}
+
+// interruptWith interrupts the connection once the context ends. It repeats that, since starting a statement clears it.
+func interruptWith(ctx context.Context, conn bindings.Connection) (stop func()) {
+	stopping, stopped := make(chan struct{}), make(chan struct{})
+	cancel := context.AfterFunc(ctx, func() {
+		defer close(stopped)
+		for {
+			bindings.Interrupt(conn)
+			select {
+			case <-stopping:
+				return
+			case <-time.After(50 * time.Millisecond):
+			}
+		}
+	})
+	return func() {
+		if close(stopping); !cancel() {
+			<-stopped
+		}
+	}
+}
+
+func stream(ctx context.Context, conn bindings.Connection, query string, visit func([]record.Value) error) error {
+	var statement bindings.PreparedStatement
+	defer bindings.DestroyPrepare(&statement)
+	if bindings.Prepare(conn, query, &statement) == bindings.StateError {
+		return &duckdb.Error{Msg: bindings.PrepareError(statement)}
+	}
+	var result bindings.Result
+	defer bindings.DestroyResult(&result)
+	if bindings.ExecutePreparedStreaming(statement, &result) == bindings.StateError { //nolint:staticcheck // nothing has taken its place
+		return errorOf(&result)
+	}
+	columns := make([][]record.Value, bindings.ColumnCount(&result))
+	for i := range columns {
+		if bindings.ColumnType(&result, bindings.IdxT(i)) != bindings.TypeVarchar {
+			return errors.New("only text can be streamed")
+		}
+	}
+	for row := make([]record.Value, len(columns)); ctx.Err() == nil; {
+		chunk := bindings.FetchChunk(result)
+		if chunk.Ptr == nil { // the end and a failure look the same
+			return errorOf(&result)
+		}
+		rows := int(bindings.DataChunkGetSize(chunk))
+		for i := range columns {
+			columns[i] = appendTexts(columns[i][:0], bindings.DataChunkGetVector(chunk, bindings.IdxT(i)), rows)
+		}
+		bindings.DestroyDataChunk(&chunk)
+		for r := range rows {
+			for i := range columns {
+				row[i] = columns[i][r]
+			}
+			if err := visit(row); err != nil {
+				return err
+			}
+		}
+	}
+	return ctx.Err()
+}
+
+func errorOf(result *bindings.Result) error {
+	if message := bindings.ResultError(result); message != "" {
+		return &duckdb.Error{Type: duckdb.ErrorType(bindings.ResultErrorType(result)), Msg: message}
+	}
+	return nil
+}
+
+// text is the C interface's duckdb_string_t: a length, and then up to 12 bytes, or else 4 and a pointer to all.
+type text [16]byte
+
+func (t *text) bytes() []byte {
+	length := binary.NativeEndian.Uint32(t[:])
+	if length <= 12 {
+		return t[4 : 4+length]
+	}
+	return unsafe.Slice(*(**byte)(unsafe.Pointer(&t[8])), length)
+}
+
+// appendTexts copies a vector's values into one allocation.
+func appendTexts(values []record.Value, vector bindings.Vector, rows int) []record.Value {
+	texts := unsafe.Slice((*text)(bindings.VectorGetData(vector)), rows)
+	validity := (*uint64)(bindings.VectorGetValidity(vector))
+	size := 0
+	for r := range texts {
+		set := validity == nil || unsafe.Slice(validity, r/64+1)[r/64]&(1<<(r%64)) != 0
+		if values = append(values, record.Value{Set: set}); set {
+			size += len(texts[r].bytes())
+		}
+	}
+	var all strings.Builder
+	all.Grow(size)
+	for r := range texts {
+		if start := all.Len(); values[r].Set {
+			all.Write(texts[r].bytes())
+			values[r].Text = all.String()[start:]
+		}
+	}
+	return values
+}
