@@ -2,13 +2,11 @@ package errorstack
 
 import (
 	"context"
+	"strconv"
 
 	"freshet/internal/record"
 	"freshet/internal/warehouse"
 )
-
-// superseded marks a verdict for a record that is neither applied nor stacked.
-const superseded State = "superseded"
 
 // Candidate is a record that has failed, or that shares a group with one that has.
 type Candidate struct {
@@ -33,12 +31,14 @@ type Verdicts struct {
 	states     []State // by candidate; empty for one that passes
 	candidates []Candidate
 	settled    map[string]int64 // by group: the record before which its entries on the stack are superseded
+	by         map[int]int64    // by candidate: the record that supersedes it
+	table      string           // into which they were loaded
 }
 
 // Decide keeps each group in order: a record is held if an earlier one of its group is failed or held, now or on the
 // stack. The candidates are in the order of arrival.
 func Decide(candidates []Candidate, blockers map[string]Blocker) *Verdicts {
-	v := &Verdicts{states: make([]State, len(candidates)), candidates: candidates, settled: map[string]int64{}}
+	v := &Verdicts{states: make([]State, len(candidates)), candidates: candidates, settled: map[string]int64{}, by: map[int]int64{}}
 	d := decision{Verdicts: v, blockers: blockers, stacked: map[string][]int{}, moved: map[string]bool{}}
 	for start := 0; start < len(candidates); {
 		end := start + 1
@@ -54,7 +54,7 @@ func Decide(candidates []Candidate, blockers map[string]Blocker) *Verdicts {
 			v.Failed++
 		case Held:
 			v.Held++
-		case superseded:
+		case Superseded:
 			v.Superseded++
 		}
 	}
@@ -112,7 +112,7 @@ func (d *decision) supersede(by Candidate) {
 		return
 	}
 	for _, i := range d.stacked[by.Group] {
-		d.states[i] = superseded
+		d.states[i], d.by[i] = Superseded, by.Record
 	}
 	delete(d.stacked, by.Group)
 	if onStack && blocker.Since < by.Record {
@@ -121,9 +121,9 @@ func (d *decision) supersede(by Candidate) {
 }
 
 // Blockers is a query for the Blocker of each group in the relation groups: _group, _since and _moves. Entries whose
-// records are in the work table input do not count, since they are being tried again.
-func (s Stack) Blockers(input, groups string) string {
-	return statements.Render("blockers", statement{Stack: s, Input: input, Verdicts: groups})
+// records are in the work table input do not count, since they are being tried again. Nor do those up to after.
+func (s Stack) Blockers(input, groups string, after int64) string {
+	return statements.Render("blockers", statement{Stack: s, Input: input, Verdicts: groups, Selection: Selection{After: after}})
 }
 
 // Any reports whether some record is kept from being applied.
@@ -147,7 +147,7 @@ func textColumns(names ...string) []record.Column {
 	return columns
 }
 
-var verdictColumns = textColumns("_state", "_group", "_old_group", "_step", "_why", "_why_field", "_why_value")
+var verdictColumns = textColumns("_state", "_group", "_old_group", "_step", "_why", "_why_field", "_why_value", "_by")
 
 func addRow(rows *record.Builder, number int64, texts ...string) {
 	rows.SetInt(0, number)
@@ -163,31 +163,18 @@ func addRow(rows *record.Builder, number int64, texts ...string) {
 func (v *Verdicts) Load(ctx context.Context, tx warehouse.Tx, table string) error {
 	rows := record.NewBuilder(verdictColumns)
 	for i, state := range v.states {
-		candidate, fault := v.candidates[i], Fault{}
-		if state == Failed {
+		candidate, fault, by := v.candidates[i], Fault{}, ""
+		if state != Held && candidate.Fault != nil {
 			fault = *candidate.Fault
+		}
+		if state == Superseded {
+			by = strconv.FormatInt(v.by[i], 10)
 		}
 		if state != "" {
 			addRow(rows, candidate.Record, string(state), candidate.Group, candidate.OldGroup,
-				string(fault.Step), fault.Reason, fault.Field, fault.Value)
+				string(fault.Step), fault.Reason, fault.Field, fault.Value, by)
 		}
 	}
+	v.table = table
 	return tx.Load(ctx, table, verdictColumns, rows.Batch())
-}
-
-// Supersede takes the entries that the verdicts have settled off the stack. It uses a work table of the given name.
-func (s Stack) Supersede(ctx context.Context, tx warehouse.Tx, v *Verdicts, table string) ([]Tally, error) {
-	if len(v.settled) == 0 {
-		return nil, nil
-	}
-	columns := textColumns("_group")
-	rows := record.NewBuilder(columns)
-	for group, before := range v.settled {
-		addRow(rows, before, group)
-	}
-	if err := tx.Load(ctx, table, columns, rows.Batch()); err != nil {
-		return nil, err
-	}
-	return s.Remove(ctx, tx, "s._record in (select e._record from "+s.Table()+" e join "+table+
-		" t on t._group = e._group and t._record > e._record)")
 }

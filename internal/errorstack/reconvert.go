@@ -19,9 +19,22 @@ func (s Stack) columns(prefix string) string {
 	return strings.Join(names, ", ")
 }
 
+// Heading lists the columns that an entry has beside its record, each with a prefix.
+func (Stack) Heading(prefix string) string {
+	names := []string{"_record", "_request", "_stacked_at", "_state", "_group", "_old_group", "_step", "_why", "_why_field", "_why_value"}
+	return prefix + strings.Join(names, ", "+prefix)
+}
+
 // Extract puts the entries that meet a condition into a work table, in the form of a transfer's input, and counts them.
-// Those that did not convert are converted again, since their source's settings may have been mended.
+// Those that did not convert are converted again, since their source's settings may have been mended. So are all, if
+// the layout has another schema than the stack.
 func (s Stack) Extract(ctx context.Context, tx warehouse.Tx, layout *format.Layout, condition, table string) (int64, error) {
+	if schema := layout.Schema(); schema.Version != s.Schema.Version {
+		if err := tx.Load(ctx, table, append(schema.Columns(), record.NumberColumn)); err != nil {
+			return 0, err
+		}
+		return s.convert(ctx, tx, layout, condition, nil, table)
+	}
 	query := fmt.Sprintf("select %s, _record from %s s where %s and _reason is null", s.columns(""), s.Table(), condition)
 	converted, err := tx.Compute(ctx, table, query)
 	if err != nil {
@@ -40,13 +53,16 @@ func (s Stack) Extract(ctx context.Context, tx warehouse.Tx, layout *format.Layo
 func (s Stack) Reconvert(ctx context.Context, tx warehouse.Tx, from Stack, layout *format.Layout, condition string,
 	edits map[string]string,
 ) error {
-	work := fmt.Sprint("_reconverted", s.Transfer)
+	work := fmt.Sprint("_reconverted", s.Transfer, "_", s.Settled)
 	if count, err := from.convert(ctx, tx, layout, condition, edits, work); err != nil || count == 0 {
 		return err
 	}
-	const join = `select s._record, _request, _stacked_at, _state, _group, _old_group, _step, _why, _why_field, _why_value, %s
-		from %s s join %s w on w._record = s._record`
-	if _, err := tx.Compute(ctx, work+"_entries", fmt.Sprintf(join, s.columns("w."), from.Table(), work)); err != nil {
+	heading := s.Heading("s.")
+	if s.Settled {
+		heading += ", _outcome, _left_in, _left_by"
+	}
+	const join = "select %s, %s from %s s join %s w on w._record = s._record"
+	if _, err := tx.Compute(ctx, work+"_entries", fmt.Sprintf(join, heading, s.columns("w."), from.Table(), work)); err != nil {
 		return err
 	}
 	_, err := tx.Exec(ctx, fmt.Sprintf("delete from %s as s where %s; insert into %[1]s select * from %[3]s_entries",

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"freshet/internal/control"
+	"freshet/internal/format"
 	"freshet/internal/record"
 	"freshet/internal/sqltext"
 	"freshet/internal/warehouse"
@@ -59,10 +60,14 @@ type Fault struct {
 type Stack struct {
 	Transfer int
 	Schema   record.Schema
+	Settled  bool // see Archive
 }
 
 // Table holds the entries. Its name changes with the schema, so that a new table can be filled from the old one.
 func (s Stack) Table() string {
+	if s.Settled {
+		return fmt.Sprintf("freshet.stack_%d_%d_settled", s.Transfer, s.Schema.Version)
+	}
 	return fmt.Sprintf("freshet.stack_%d_%d", s.Transfer, s.Schema.Version)
 }
 
@@ -73,33 +78,46 @@ type statement struct {
 	Input, Verdicts string // work tables
 	Request, Now    int64
 	Halted          bool
+	Superseded      bool // some verdicts say so
 	Selection       Selection
 }
 
-// Create creates the table.
-func (s Stack) Create(ctx context.Context, tx warehouse.Tx) error {
-	_, err := tx.Exec(ctx, statements.Render("create", statement{Stack: s, Dialect: tx.Dialect()}))
-	return err
-}
-
-// Drop removes the table.
-func (s Stack) Drop(ctx context.Context, tx warehouse.Tx) error {
-	_, err := tx.Exec(ctx, "drop table "+s.Table())
-	return err
+// Define creates the tables. If there were some for another schema, it converts their entries with the layout.
+func (s Stack) Define(ctx context.Context, tx warehouse.Tx, was *record.Schema, layout *format.Layout) error {
+	if was != nil && was.Version == s.Schema.Version {
+		return nil
+	}
+	for _, part := range []Stack{s, s.Archive()} {
+		if _, err := tx.Exec(ctx, statements.Render("create", statement{Stack: part, Dialect: tx.Dialect()})); err != nil {
+			return err
+		}
+		if was == nil {
+			continue
+		}
+		old := Stack{s.Transfer, *was, part.Settled}
+		if err := part.Reconvert(ctx, tx, old, layout, "true", nil); err != nil {
+			return err
+		}
+		if _, err := tx.Exec(ctx, "drop table "+old.Table()); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Add stacks the records of the work table input that have a verdict. If the request is halted, the others wait too.
-func (s Stack) Add(ctx context.Context, tx warehouse.Tx, input, verdicts string, request int64, halted bool) error {
+func (s Stack) Add(ctx context.Context, tx warehouse.Tx, input string, v *Verdicts, request int64, halted bool) error {
 	_, err := tx.Exec(ctx, statements.Render("add", statement{
-		Stack: s, Input: input, Verdicts: verdicts, Request: request, Now: control.Now().UnixMicro(), Halted: halted,
+		Stack: s, Input: input, Verdicts: v.table, Superseded: v.Superseded > 0, Request: request,
+		Now: control.Now().UnixMicro(), Halted: halted,
 	}))
 	return err
 }
 
 // Restate is Add for records that came from the stack. Those with a verdict stay, and the others leave or wait. It
 // counts the entries that it changed.
-func (s Stack) Restate(ctx context.Context, tx warehouse.Tx, input, verdicts string, halted bool) (int64, error) {
-	data := statement{Stack: s, Input: input, Verdicts: verdicts, Halted: halted}
+func (s Stack) Restate(ctx context.Context, tx warehouse.Tx, input, verdicts string, request int64, halted bool) (int64, error) {
+	data := statement{Stack: s, Input: input, Verdicts: verdicts, Request: request, Halted: halted}
 	restated, err := tx.Exec(ctx, statements.Render("restate", data))
 	if err != nil {
 		return 0, err
@@ -117,13 +135,17 @@ type Tally struct {
 
 // Tally counts the entries that meet a condition.
 func (s Stack) Tally(ctx context.Context, from control.Reader, condition string) ([]Tally, error) {
-	query := "select _request, _state, count(*) from " + s.Table() + " s where " + condition + " group by _request, _state"
+	state := "_state"
+	if s.Settled {
+		state = "_outcome"
+	}
+	query := "select _request, " + state + ", count(*) from " + s.Table() + " s where " + condition + " group by 1, 2"
 	return control.Collect(ctx, control.Select(from, query), func(t *Tally) []any {
 		return []any{&t.Request, &t.State, &t.Entries}
 	})
 }
 
-// Remove takes the entries that meet a condition off the stack, and counts them.
+// Remove deletes the entries that meet a condition without trace, and counts them.
 func (s Stack) Remove(ctx context.Context, tx warehouse.Tx, condition string) ([]Tally, error) {
 	tallies, err := s.Tally(ctx, tx, condition)
 	if err == nil && len(tallies) > 0 {

@@ -9,11 +9,16 @@ create table {{.Table}} (
     _step text,
     _why text,
     _why_field text,
-    _why_value text
-    {{range .Schema.Columns}}, {{.Name}} {{$.Type .Type}}{{end}}
+    _why_value text,
+    {{if .Settled}}
+    _outcome text not null,
+    _left_in bigint not null, -- the request during which it left the stack
+    _left_by bigint,          -- the record that superseded it
+    {{end}}
+    {{range $i, $column := .Schema.Columns}}{{if $i}}, {{end}}{{.Name}} {{$.Type .Type}}{{end}}
 );
-{{if .Indexed}}
-create unique index on {{.Table}} (_record);
+{{if .Indexed}} create unique index on {{.Table}} (_record); {{end}}
+{{if and .Indexed (not .Settled)}}
 create index on {{.Table}} (_group);
 create index on {{.Table}} (_old_group) where _old_group is not null;
 {{end}}
@@ -25,7 +30,15 @@ select i._record, {{.Request}}, {{.Now}}, coalesce(v._state, 'waiting'), v._grou
     v._step, v._why, v._why_field, v._why_value {{range .Schema.Columns}}, i.{{.Name}}{{end}}
 from {{.Input}} i
 {{if .Halted}} left {{end}} join {{.Verdicts}} v on v._record = i._record
-where v._state is distinct from 'superseded'
+where v._state is distinct from 'superseded';
+{{if .Superseded}}
+insert into {{.Archive.Table}}
+select i._record, {{.Request}}, {{.Now}}, case when v._step is null then 'held' else 'failed' end, v._group, v._old_group,
+    v._step, v._why, v._why_field, v._why_value, 'superseded', {{.Request}}, cast(v._by as bigint)
+    {{range .Schema.Columns}}, i.{{.Name}}{{end}}
+from {{.Input}} i join {{.Verdicts}} v on v._record = i._record
+where v._state = 'superseded'
+{{end}}
 {{end}}
 
 {{define "restate"}}
@@ -39,14 +52,22 @@ where v._record = s._record and v._state <> 'superseded' and (
 )
 {{end}}
 
+{{/* The entries that pass are kept as they were applied, which may be after converting them again. */}}
 {{define "let pass"}}
 {{if .Halted}}
 update {{.Table}} as s set _state = 'waiting', _step = null, _why = null, _why_field = null, _why_value = null
 {{else}}
+insert into {{.Archive.Table}}
+select {{.Heading "s."}}, case when v._record is null then 'retried' else 'superseded' end, {{.Request}}, cast(v._by as bigint)
+    {{range .Schema.Columns}}, i.{{.Name}}{{end}}
+from {{.Table}} s
+join {{.Input}} i on i._record = s._record
+left join {{.Verdicts}} v on v._record = s._record
+where v._record is null or v._state = 'superseded';
 delete from {{.Table}} as s
 {{end}}
 where s._record in (
-    select _record from {{.Input}} except select _record from {{.Verdicts}} where _state <> 'superseded'
+    select _record from {{.Input}} i except select _record from {{.Verdicts}} where _state <> 'superseded'
 )
 {{end}}
 
@@ -59,7 +80,7 @@ from (
     select _old_group, _record, true from {{.Table}} where _old_group is not null
 ) e
 left join {{.Input}} i on i._record = e._record
-where e._group in (select _group from {{.Verdicts}}) and i._record is null
+where e._group in (select _group from {{.Verdicts}}) and i._record is null and e._record > {{.Selection.After}}
 group by e._group
 {{end}}
 

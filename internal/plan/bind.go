@@ -34,7 +34,8 @@ type binder struct {
 // comes all at once, as project.Mistakes.
 func Bind(ctx context.Context, spec *project.Project, engine warehouse.Engine, catalog *Catalog) (*Plan, error) {
 	b := &binder{
-		ctx: ctx, engine: engine, Plan: &Plan{Project: spec, catalog: catalog, storeVersions: map[*store.Store]int{}},
+		ctx: ctx, engine: engine, Plan: &Plan{Project: spec, catalog: catalog, storeVersions: map[*store.Store]int{},
+			outdated: map[*store.Store]store.Outdated{}},
 		sources: map[string]*Source{}, stores: map[string]*store.Store{}, views: map[string]*View{},
 		drafts: map[*project.Transfer]*draft{}, underWay: map[string]bool{}, lastStore: len(catalog.stores),
 	}
@@ -190,7 +191,10 @@ func (b *binder) relateTransfers() {
 			return
 		}
 		seen[t] = true
-		t.Siblings = where(b.Into(t.To), func(other *Transfer) bool { return other != t && other.From.Name == t.From.Name })
+		t.Siblings = where(b.Into(t.To), func(other *Transfer) bool {
+			return other != t && other.From.Name == t.From.Name && t.IsRealtime() && other.IsRealtime()
+		})
+		t.shares = len(t.Siblings) > 0 && (t.Leaves() || slices.ContainsFunc(t.Siblings, (*Transfer).Leaves))
 		for _, together := range append([]*Transfer{t}, t.Siblings...) {
 			for _, read := range append([]*store.Store{together.From.Store}, together.Reads...) {
 				for _, writer := range b.Into(read) {
@@ -206,5 +210,8 @@ func (b *binder) relateTransfers() {
 	b.Transfers = ordered
 	for _, t := range b.Transfers {
 		t.findNeeds()
+		t.keeps = t.SQL != nil || slices.ContainsFunc(t.Expressions(), func(e *Expression) bool {
+			return e.Varies != "" || e.Written.Template != ""
+		}) || len(t.Lookups) > 0
 	}
 }

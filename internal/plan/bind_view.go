@@ -13,6 +13,9 @@ import (
 	"freshet/internal/warehouse"
 )
 
+// storeColumn says in a union which store a row is from.
+const storeColumn = "_store"
+
 func (b *binder) view(name string) *View {
 	if bound, done := b.views[name]; done || b.underWay[name] {
 		return bound
@@ -141,7 +144,7 @@ func (b *binder) unionMember(spec *project.View, name project.Text) (fields reco
 				spec.Name, column.Name, name.Value, column.Native)
 			return nil
 		}
-		if column.Name != "_store" {
+		if column.Name != storeColumn {
 			fields = append(fields, record.Field{Name: column.Name, Type: column.Type})
 		}
 	}

@@ -46,15 +46,14 @@ type Definition struct {
 	Dropped string `json:"dropped,omitempty" doc:"Not empty if the object has been dropped"`
 }
 
+func (d *Definition) targets() []any { return []any{&d.Kind, &d.ID, &d.Version, &d.Name, &d.Text} }
+
 // Definitions reads the definitions in a warehouse.
 func Definitions(ctx context.Context, engine warehouse.Engine) (all []Definition, err error) {
 	const query = `select distinct on (kind, id) kind, id, version, name, definition from freshet.definitions
 		order by kind, id, version desc`
 	err = engine.Read(ctx, func(from control.Reader) error {
-		all, err = control.Collect(ctx, control.Select(from, query), func(d *Definition) []any {
-			return []any{&d.Kind, &d.ID, &d.Version, &d.Name, &d.Text}
-		})
-		if err != nil {
+		if all, err = control.Collect(ctx, control.Select(from, query), (*Definition).targets); err != nil {
 			return err
 		}
 		return readFates(ctx, from, all)

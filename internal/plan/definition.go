@@ -17,6 +17,11 @@ type transferDefinition struct {
 	Effect  effect         `json:"effect"`
 	GroupBy []string       `json:"group_by,omitempty"`
 	Errors  project.Errors `json:"errors"`
+
+	Standard bool          `json:"standard,omitempty"`
+	Full     bool          `json:"full,omitempty"`
+	Replace  bool          `json:"replace,omitempty"`
+	Bound    boundTransfer `json:"bound"`
 }
 
 // effect is the part of a transfer's definition on which the rows depend.
@@ -42,6 +47,7 @@ func (p *Plan) definition(t *Transfer) transferDefinition {
 	}
 	return transferDefinition{
 		From: t.From.Name, To: t.To.Name, Input: t.From.Schema, GroupBy: mapped(t.Group, rule), Errors: t.Spec.Errors,
+		Standard: t.Spec.Standard, Full: t.Spec.Full, Replace: t.Spec.Replace, Bound: t.bound(),
 		Effect: effect{
 			Timezone: p.Project.Timezone.String(), Filter: p.storable(t.Spec.Filter), SQL: p.storable(t.Spec.SQL),
 			Rules: mapped(t.Rules, rule), Checks: mapped(t.Checks, check), Lookups: mapped(t.Spec.Lookups, lookup),

@@ -38,6 +38,9 @@ func (b *binder) draft(spec *project.Transfer) *draft {
 		return nil
 	}
 	d := &draft{Transfer: t, scope: newScope(t)}
+	if !b.bindVariables(d) {
+		return nil
+	}
 	if spec.Filter.Value != "" {
 		t.Filter = b.condition(d.scope, "filter", spec.Filter)
 	}
@@ -63,9 +66,11 @@ func (b *binder) bindInput(t *Transfer) bool {
 		return source != nil
 	}
 	switch {
+	case b.viewSpec(name.Value) != nil && t.Spec.Full:
+		return b.bindViewInput(t)
 	case b.viewSpec(name.Value) != nil:
-		b.mistakes.Add(name.At, "transfer %q: view %q has no changes to follow in real time; read the stores behind it",
-			t.Name, name.Value)
+		b.mistakes.Add(name.At, "transfer %q: view %q has no changes to follow; read the stores behind it, "+
+			"or add type: standard and extract: full", t.Name, name.Value)
 	case b.storeSpec(name.Value) == nil:
 		known := append(mapped(b.Project.Sources, func(s *project.Source) string { return s.Name }), b.storeNames()...)
 		b.mistakes.Add(name.At, "transfer %q: from names %q, which is not a source or store%s",
@@ -76,6 +81,53 @@ func (b *binder) bindInput(t *Transfer) bool {
 		}
 	}
 	return t.From.Store != nil
+}
+
+// bindViewInput takes a view's columns for the fields of the records.
+func (b *binder) bindViewInput(t *Transfer) bool {
+	view := b.view(t.From.Name)
+	if view == nil {
+		return false
+	}
+	var fields, known record.Fields
+	for _, column := range view.Columns {
+		switch {
+		case column.Nested:
+			column.Type = record.Type{Kind: record.JSON}
+		case column.Type.Kind == 0 || column.Name != storeColumn && project.IsReserved(column.Name):
+			b.mistakes.Add(t.Spec.From.At, "transfer %q: no field can have the name or the type of column %q (%s); "+
+				"rename or cast it in view %q", t.Name, column.Name, column.Native, view.Name)
+			return false
+		}
+		fields = append(fields, record.Field{Name: column.Name, Type: column.Type})
+	}
+	if earlier := first(b.catalog.transfers, func(s stored[transferDefinition]) bool {
+		return s.definition.From == view.Name && s.definition.To == t.Spec.To.Value
+	}); earlier != nil {
+		known = earlier.definition.Input.Fields
+	}
+	t.From.View, t.From.Schema = view, record.Schema{Fields: numbered(fields, known)}
+	return true
+}
+
+// bindVariables finds the variables' types, and lets the transfer's expressions read them.
+func (b *binder) bindVariables(d *draft) bool {
+	var operands []Operand
+	reads := d.Reads
+	for _, variable := range d.Spec.Variables {
+		what := fmt.Sprintf("variable %q", variable.Name)
+		e := b.expression(&scope{transfer: d.Transfer}, what, variable.SQL)
+		if e != nil && e.Type.Kind == 0 {
+			b.mistakes.Add(variable.SQL.At, "transfer %q: %s has a type that no field can have; cast it", d.Name, what)
+		}
+		if e == nil || e.Type.Kind == 0 {
+			return false
+		}
+		d.Variables = append(d.Variables, Variable{e, variable.Name})
+		operands = append(operands, Operand{Name: "$" + variable.Name, Type: e.Type, Variable: true})
+	}
+	d.scope, d.Reads = d.scope.with(operands), reads
+	return true
 }
 
 func (b *binder) bindLookup(d *draft, spec project.Lookup, lookup *Lookup) bool {
@@ -167,10 +219,10 @@ func CopyOf(field record.Field) *Expression {
 	}
 }
 
-// drops reports whether a mask keeps the field from ever having a value.
+// drops reports whether the field is not mapped by its name: a mask keeps it from having a value, or a union added it.
 func (i Input) drops(field record.Field) bool {
 	if i.Source == nil {
-		return false
+		return field.Name == storeColumn
 	}
 	path := i.Source.Spec.Fields[i.Schema.Fields.Index(field.Name)].From
 	return slices.Contains(i.Source.Spec.Masks, project.Mask{Path: path, Masking: project.Drop})

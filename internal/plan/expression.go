@@ -69,7 +69,13 @@ var clockWords = []string{
 // read finds what SQL reads in a scope, and gives the lookups' fields the names of their columns.
 func (s *scope) read(written project.Text) *Expression {
 	e := &Expression{Written: written}
-	e.SQL = sqltext.Enclose(sqltext.ReplaceQualified(sqltext.Trim(written.Value), func(qualifier, name string) string {
+	sql := sqltext.ReplaceVariables(sqltext.Trim(written.Value), func(name string) string {
+		if operand := s.find("$" + name); operand != nil {
+			return sqltext.Name(operand.Name)
+		}
+		return sqltext.Name("$" + name)
+	})
+	e.SQL = sqltext.Enclose(sqltext.ReplaceQualified(sql, func(qualifier, name string) string {
 		if operand := s.find(qualifier + "." + name); operand != nil && operand.Lookup != nil {
 			return sqltext.Name(operand.Name)
 		}
@@ -142,6 +148,9 @@ func (b *binder) describeIn(s *scope, what string, e *Expression, query string, 
 	}
 	for _, reference := range sqltext.References(e.SQL) {
 		name := strings.Join(reference.Parts, ".")
+		if strings.HasPrefix(name, "$") && s.find(name) == nil {
+			return complain("uses %s, which is not among the transfer's variables", name)
+		}
 		isLookup := func(l project.Lookup) bool { return equalNames(l.Name, reference.Parts[0]) }
 		if len(reference.Parts) > 1 && slices.ContainsFunc(t.Spec.Lookups, isLookup) && s.find(reference.Parts[0]) == nil {
 			return complain("uses %q, which no lookup before it has%s", name, problem.Suggest(name, s.names()))
@@ -184,8 +193,12 @@ func suggestField(name string, known []string) string {
 }
 
 func (i Input) describe() string {
-	if i.Source != nil {
+	switch {
+	case i.Source != nil:
 		return fmt.Sprintf("source %q", i.Name)
+	case i.View != nil:
+		return fmt.Sprintf("view %q", i.Name)
+	default:
+		return fmt.Sprintf("store %q", i.Name)
 	}
-	return fmt.Sprintf("store %q", i.Name)
 }

@@ -33,10 +33,16 @@ func (b *binder) identify() {
 			t.ID = last
 			b.refuseRepeats(t)
 		}
+	}
+	for _, t := range b.Transfers {
 		b.versionTransfer(t)
 	}
 	for _, s := range b.Stores {
-		s.Recounted = b.recounted(s)
+		s.Recounted, s.Feeders = b.recounted(s), mapped(b.Into(s), func(t *Transfer) int { return t.ID })
+		if earlier := b.catalog.store(s.Name); earlier != nil && len(s.Feeders) == 0 {
+			s.Feeders = earlier.definition.Feeders // their rows stay until another transfer takes their place
+		}
+		slices.Sort(s.Feeders)
 		b.storeVersions[s] = nextVersion(b.catalog.store(s.Name), s.Name, *s)
 		b.planRebuild(s)
 	}
@@ -50,8 +56,8 @@ func (b *binder) versionTransfer(t *Transfer) {
 		}
 	}
 	earlier := b.catalog.transfer(t.ID)
-	if t.From.Store != nil {
-		// A store has no schema versions of its own, so the transfer counts the forms in which it has seen it.
+	if t.From.Source == nil {
+		// A store or view has no schema versions of its own, so the transfer counts the forms in which it has seen it.
 		if earlier != nil {
 			t.From.Schema.Version = earlier.definition.Input.Version
 		}
@@ -63,36 +69,40 @@ func (b *binder) versionTransfer(t *Transfer) {
 	t.Version = nextVersion(earlier, t.Name, b.definition(t))
 }
 
-// planRebuild notes a store whose sums were made under other rules than those that will subtract from them.
+// planRebuild notes a store whose rows were made under other rules than today's.
 func (b *binder) planRebuild(s *store.Store) {
 	earlier := b.catalog.store(s.Name)
 	if earlier == nil {
 		return
 	}
 	into := b.Into(s)
+	differs := func(t *Transfer) bool {
+		was := b.catalog.transfer(t.ID)
+		return was != nil && encode(was.definition.Effect) != encode(b.definition(t).Effect)
+	}
+	if slices.ContainsFunc(into, differs) {
+		b.outdated[s] = store.OldRules
+	}
 	changed := slices.IndexFunc(into, func(t *Transfer) bool {
 		was := b.catalog.transfer(t.ID)
-		return t.From.Store != nil && t.Subtracts() && (!slices.Equal(s.Recounted, earlier.definition.Recounted) ||
-			was != nil && encode(was.definition.Effect) != encode(b.definition(t).Effect))
+		return t.Follows() && t.Subtracts() &&
+			(!slices.Equal(s.Recounted, earlier.definition.Recounted) || differs(t) || was != nil && was.definition.Full)
 	})
 	// What a transfer that is gone added to an aggregate would stay there, and never be taken back.
-	abandoned := s.IsAggregate() && len(into) > 0 && slices.ContainsFunc(s.Writers, func(id int) bool {
+	abandoned := s.IsAggregate() && len(into) > 0 && slices.ContainsFunc(earlier.definition.Feeders, func(id int) bool {
 		was := b.catalog.transfer(id)
-		return was != nil && b.catalog.readsStore(was) &&
-			!slices.ContainsFunc(into, func(t *Transfer) bool { return t.ID == id })
+		return was != nil && b.catalog.readsStore(was) && !slices.Contains(s.Feeders, id)
 	})
 	if changed < 0 && !abandoned {
 		return
 	}
 	for _, id := range s.Writers {
-		if was := b.catalog.transfer(id); was != nil && !b.catalog.readsStore(was) {
+		if was := b.catalog.transfer(id); was != nil && was.definition.Bound.FromSource {
 			b.refuseRebuild(s, into[max(changed, 0)].Spec, was.name)
 			return
 		}
 	}
-	s.Writers = mapped(into, func(t *Transfer) int { return t.ID })
-	b.storeVersions[s] = nextVersion(earlier, s.Name, *s)
-	b.rebuilds = append(b.rebuilds, s)
+	b.outdated[s] = store.OldSums
 }
 
 func (b *binder) refuseRebuild(s *store.Store, changed *project.Transfer, fromSource string) {

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"freshet/internal/control"
-	"freshet/internal/errorstack"
+	"freshet/internal/record"
 	"freshet/internal/staging"
 	"freshet/internal/store"
 	"freshet/internal/warehouse"
@@ -14,8 +14,8 @@ import (
 
 // Positions is the part of installing that belongs to whoever keeps the transfers' positions.
 type Positions interface {
-	// Start puts a transfer at the beginning of its input, with nothing on its error stack.
-	Start(ctx context.Context, tx warehouse.Tx, transfer int) error
+	// Define makes what a new version of a transfer needs. The first version starts at the beginning of its input.
+	Define(ctx context.Context, tx warehouse.Tx, t *Transfer) error
 }
 
 // Install makes staging and the warehouse fit the plan. Each changes in one transaction, and only if it has to.
@@ -33,13 +33,6 @@ func (p *Plan) Install(ctx context.Context, log *staging.Staging, engine warehou
 	_, revisions := p.compare(p.Project)
 	if len(stores)+len(transfers)+len(revisions)+len(p.catalog.dropping) == 0 && slices.EqualFunc(views, p.catalog.views, sameView) {
 		return nil
-	}
-	// Emptying comes first, on its own: DuckDB cannot change a table's rows and its form in one transaction. It can be
-	// repeated, and is, until the new definitions are stored.
-	for _, s := range p.rebuilds {
-		if err := engine.Define(ctx, func(tx warehouse.Tx) error { return p.empty(ctx, tx, s, positions) }); err != nil {
-			return fmt.Errorf("store %q: %w", s.Name, err)
-		}
 	}
 	return engine.Define(ctx, func(tx warehouse.Tx) error {
 		if err := p.catalog.pair(ctx, tx); err != nil {
@@ -60,6 +53,11 @@ func (p *Plan) Install(ctx context.Context, log *staging.Staging, engine warehou
 				return fmt.Errorf("store %q: %w", s.Name, err)
 			}
 		}
+		for s, why := range p.outdated {
+			if err := s.Outdate(ctx, tx, why); err != nil {
+				return err
+			}
+		}
 		for _, t := range transfers {
 			if err := p.installTransfer(ctx, tx, t, positions); err != nil {
 				return fmt.Errorf("transfer %q: %w", t.Name, err)
@@ -73,23 +71,9 @@ func isNews[T any](earlier *stored[T], version int) bool {
 	return earlier == nil || earlier.version != version
 }
 
-// Rebuilds lists the stores that Install empties, so that their transfers compute them again under changed rules.
-func (p *Plan) Rebuilds() []*store.Store { return p.rebuilds }
-
-func (p *Plan) empty(ctx context.Context, tx warehouse.Tx, s *store.Store, positions Positions) error {
-	was := p.catalog.store(s.Name).definition
-	was.ID, was.Name = s.ID, s.Name
-	// One that is being dropped starts again too, since the drop may not get as far as its commit.
-	for _, id := range where(was.Writers, func(id int) bool { return p.catalog.transfer(id).fate == alive || p.catalog.dropsTransfer(id) }) {
-		stack := errorstack.Stack{Transfer: id, Schema: p.catalog.transfer(id).definition.Input}
-		if _, err := stack.Remove(ctx, tx, "true"); err != nil {
-			return err
-		}
-		if err := positions.Start(ctx, tx, id); err != nil {
-			return err
-		}
-	}
-	return was.Clear(ctx, tx, store.Origin{Request: "rebuild", Input: store.FromRebuild, ArrivedAt: control.Now()})
+// Rebuilds lists the stores whose sums would go wrong under changed rules, and which are therefore rebuilt at once.
+func (p *Plan) Rebuilds() []*store.Store {
+	return where(p.Stores, func(s *store.Store) bool { return p.outdated[s] == store.OldSums })
 }
 
 func (p *Plan) installStore(ctx context.Context, tx warehouse.Tx, s *store.Store) error {
@@ -104,25 +88,15 @@ func (p *Plan) installStore(ctx context.Context, tx warehouse.Tx, s *store.Store
 }
 
 func (p *Plan) installTransfer(ctx context.Context, tx warehouse.Tx, t *Transfer, positions Positions) error {
-	earlier := p.catalog.transfer(t.ID)
-	if earlier == nil {
-		if err := positions.Start(ctx, tx, t.ID); err != nil {
-			return err
-		}
+	var was *record.Schema
+	if earlier := p.catalog.transfer(t.ID); earlier != nil {
+		was = &earlier.definition.Input
 	}
-	if earlier == nil || earlier.definition.Input.Version != t.From.Schema.Version {
-		if err := t.Stack().Create(ctx, tx); err != nil {
-			return err
-		}
+	if err := t.Stack().Define(ctx, tx, was, t.From.Layout); err != nil {
+		return err
 	}
-	if earlier != nil && earlier.definition.Input.Version != t.From.Schema.Version {
-		was := errorstack.Stack{Transfer: t.ID, Schema: earlier.definition.Input}
-		if err := t.Stack().Reconvert(ctx, tx, was, t.From.Layout, "true", nil); err != nil {
-			return err
-		}
-		if err := was.Drop(ctx, tx); err != nil {
-			return err
-		}
+	if err := positions.Define(ctx, tx, t); err != nil {
+		return err
 	}
 	return saveDefinition(ctx, tx, "transfer", t.ID, t.Version, t.Name, encode(p.definition(t)))
 }

@@ -33,7 +33,7 @@ func (d *draft) followsKey() bool {
 		switch rule := d.Rule(field); {
 		case rule.Fallback != nil:
 			read = append(read, *rule.Fallback)
-		case d.SQL != nil || rule.Varies != "":
+		case d.SQL != nil || rule.Varies != "" || rule.Variable() != "":
 			return false
 		case rule.Copies == nil && !isInjective(rule.Expression):
 			return false

@@ -32,7 +32,7 @@ func (c *Catalog) verifyPair(ctx context.Context, log *staging.Staging, from con
 	positions, err := control.Collect(ctx, query, func(p *position) []any { return []any{&p.transfer, &p.reached} })
 	for _, p := range positions {
 		t := c.transfer(p.transfer)
-		if t == nil || c.store(t.definition.From) != nil {
+		if t == nil || !t.definition.Bound.FromSource {
 			continue
 		}
 		if head, err := log.Head(ctx, t.definition.From); err != nil {

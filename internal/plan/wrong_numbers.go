@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -16,6 +17,7 @@ func (b *binder) refuseWrongNumbers() {
 			b.mistakes.Add(at, "transfer %q: %s", t.Name, fmt.Sprintf(format, args...))
 		}
 		refuseWrongSums(t, complain)
+		b.refuseWrongReloads(t, complain)
 		refuseVaryingSubtraction(t, complain)
 		refuseLostValues(t, complain)
 		b.refuseClashes(t, complain)
@@ -25,8 +27,9 @@ func (b *binder) refuseWrongNumbers() {
 type complaint func(at project.Place, format string, args ...any)
 
 // hasOldImages reports whether the input is known to take back what it said before.
-func (i Input) hasOldImages() bool {
-	return i.Store != nil || i.Source.Spec.ModeField != "" || i.Source.Spec.Negated != nil
+func (t *Transfer) hasOldImages() bool {
+	source := t.From.Source
+	return t.Follows() || source != nil && (source.Spec.ModeField != "" || source.Spec.Negated != nil)
 }
 
 // copiesKey reports whether two keys of the input are sure to be two rows of the store.
@@ -40,15 +43,15 @@ func (t *Transfer) copiesKey() bool {
 func refuseWrongSums(t *Transfer, complain complaint) {
 	for _, rule := range t.Rules {
 		switch {
-		case rule.Aggregation != project.Overwrite && t.From.Store != nil && t.To.Kind == project.Standard && !t.copiesKey():
+		case rule.Aggregation != project.Overwrite && t.Follows() && t.To.Kind == project.Standard && !t.copiesKey():
 			complain(rule.Written.At, "rule %q takes the %s over store %q by a coarser key, or one that is computed, where "+
 				"deleting one row would delete the whole %[2]s; make %[4]q kind: aggregate",
 				rule.Field.Name, rule.Aggregation, t.From.Name, t.To.Name)
-		case rule.Aggregation != project.Sum || t.From.Store != nil:
+		case rule.Aggregation != project.Sum || t.From.Source == nil:
 		case t.From.Source.Spec.ModeField != "" && t.From.Source.Spec.Negated == nil:
 			complain(rule.Written.At, "rule %q sums source %q, which has SAP's mode letters but does not say which fields "+
 				"its before images negate; list them under negated:, or write negated: []", rule.Field.Name, t.From.Name)
-		case len(t.From.Schema.Key) > 0 && !t.From.hasOldImages() && (len(rule.Operands) > 0 || t.To.IsAggregate()):
+		case len(t.From.Schema.Key) > 0 && !t.Spec.Replace && !t.hasOldImages() && (len(rule.Operands) > 0 || t.To.IsAggregate()):
 			// A constant summed into a standard store counts the changes of a row, which is right as it is.
 			complain(rule.Written.At, "rule %q sums source %q, whose records are whole states of keyed rows, so every update "+
 				"would count again; load them into a standard store and sum from there "+
@@ -57,9 +60,35 @@ func refuseWrongSums(t *Transfer, complain complaint) {
 	}
 }
 
+// refuseWrongReloads makes sure that loading everything again does not count it twice, or take away what others added.
+func (b *binder) refuseWrongReloads(t *Transfer, complain complaint) {
+	repeatable := t.Spec.Full && (!t.Spec.Once || t.From.Source == nil)
+	if repeatable && !t.Spec.Replace && t.Subtracts() {
+		complain(t.Spec.At, "each full load would add the same records to the sums in store %q again; "+
+			"add replace: true, or use extract: delta", t.To.Name)
+	}
+	if t.Spec.Once && t.Follows() && t.Subtracts() {
+		complain(t.Spec.At, "after an undo, once would have the transfer subtract rows that it has not added; remove it")
+	}
+	if other := b.Rival(t); t.Spec.Replace && other != nil {
+		complain(t.Spec.At, "replace starts the sums and extremes in store %q from nothing, which would lose what transfer %q "+
+			"adds; give each its own store, and join them in a view", t.To.Name, other.Name)
+	}
+}
+
+// Rival finds a transfer whose share of some rows would be lost if this one replaced them, or gives nil.
+func (p *Plan) Rival(t *Transfer) *Transfer {
+	for _, other := range p.Into(t.To) {
+		if other != t && !slices.Contains(t.Siblings, other) && !t.To.IsAppend() && t.Accumulates() {
+			return other
+		}
+	}
+	return nil
+}
+
 // refuseVaryingSubtraction makes sure that an old image gives the value that was once added for it.
 func refuseVaryingSubtraction(t *Transfer, complain complaint) {
-	if t.From.hasOldImages() {
+	if t.hasOldImages() {
 		for _, reason := range t.CannotSubtract() {
 			complain(reason.At, "%s", reason.Value)
 		}
@@ -70,10 +99,10 @@ func refuseVaryingSubtraction(t *Transfer, complain complaint) {
 // known to send any is let through, and those that it sends all the same are stacked.
 func (t *Transfer) CannotSubtract() (reasons []project.Text) {
 	note := func(what string, e *Expression) {
-		if t.Subtracts() && e != nil && e.Varies != "" {
+		if t.Subtracts() && e != nil && e.Varies+e.Variable() != "" {
 			const why = "%s uses %s, which can change, so what is subtracted later would not be what was added; " +
 				"compute it one step earlier, into a standard store"
-			reasons = append(reasons, project.Text{Value: fmt.Sprintf(why, what, e.Varies), At: e.Written.At})
+			reasons = append(reasons, project.Text{Value: fmt.Sprintf(why, what, cmp.Or(e.Varies, e.Variable())), At: e.Written.At})
 		}
 	}
 	note("filter", t.Filter)
@@ -126,6 +155,10 @@ func (b *binder) refuseClashes(t *Transfer, complain complaint) {
 			"filter from there", t.To.Name, t.Siblings[0].Name, t.From.Name)
 	}
 	for _, other := range b.Into(t.To) {
+		if other != t && other.From.Name == t.From.Name && !t.IsRealtime() && !t.Spec.Full && !other.Spec.Full && (t.Leaves() || other.Leaves()) {
+			complain(t.Spec.At, "rows of store %q pass between this transfer and %q as their filters match, so whichever ran "+
+				"last would win; make both real-time, or use one transfer", t.To.Name, other.Name)
+		}
 		for _, theirs := range other.Rules {
 			switch ours := t.Rule(theirs.Field); {
 			case ours == nil && len(t.To.Valid) > 0:
@@ -136,7 +169,7 @@ func (b *binder) refuseClashes(t *Transfer, complain complaint) {
 					ours.Field.Name, ours.Aggregation, theirs.Aggregation, other.Name)
 			}
 		}
-		if t.From.Store == nil && other.From.Store != nil && len(b.recounted(t.To)) > 0 {
+		if t.From.Source != nil && other.Follows() && len(b.recounted(t.To)) > 0 {
 			complain(t.Spec.At, "aggregate %q keeps its extremes and doubles right by following store %q, and cannot also "+
 				"take records from a source; load source %q into a store first", t.To.Name, other.From.Name, t.From.Name)
 		}
@@ -148,7 +181,7 @@ func (p *Plan) recounted(target *store.Store) record.Fields {
 	return where(target.Fields, func(field record.Field) bool {
 		return target.IsAggregate() && slices.ContainsFunc(p.Into(target), func(t *Transfer) bool {
 			rule := t.Rule(field)
-			return t.From.Store != nil && rule != nil && !target.Key.Has(field) &&
+			return t.Follows() && rule != nil && !target.Key.Has(field) &&
 				(rule.Aggregation != project.Sum || field.Type.Kind == record.Double)
 		})
 	})

@@ -41,13 +41,18 @@ func (r *reader) claimName(kind string, n node) {
 	}
 }
 
+// IsReserved reports whether no field may have a name.
+func IsReserved(name string) bool {
+	return strings.HasPrefix(name, "__") || slices.Contains(reservedNames, strings.ToLower(name))
+}
+
 func (r *reader) checkFieldName(n node) {
 	switch {
 	case n.key == "" || strings.ContainsFunc(n.key, unicode.IsControl):
 		r.fail(n.at, "a name cannot be empty or contain control characters")
 	case len(n.key) > maxNameBytes:
 		r.fail(n.at, "the name is longer than %d bytes; shorten it", maxNameBytes)
-	case strings.HasPrefix(n.key, "__") || slices.Contains(reservedNames, strings.ToLower(n.key)):
+	case IsReserved(n.key):
 		r.fail(n.at, "the name is reserved; choose another")
 	}
 }

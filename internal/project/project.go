@@ -140,9 +140,12 @@ type Store struct {
 	Fields  []Field // none for whatever its transfers produce
 }
 
-// Transfer moves records from a source or a store into a store.
+// Transfer moves records from a source, a store or a view into a store.
 type Transfer struct {
 	Object
+	Batch
+	Standard bool // it is run by command or chain, and not in real time
+	Once     bool // a source request is not delivered again after an undo
 	From, To Text
 	Filter   Text
 	Lookups  []Lookup
@@ -151,6 +154,24 @@ type Transfer struct {
 	Checks   []Check
 	GroupBy  []Text
 	Errors   Errors
+}
+
+// Batch has the settings of a standard transfer.
+type Batch struct {
+	Full, Replace    bool
+	RequestByRequest bool
+	ManualActivation bool
+	ManualStatus     bool
+	RedOnWarning     bool
+	PackageSize      int64 // records
+	Parallel         int
+	Variables        []Variable
+}
+
+// Variable is a value that is computed when a request starts. Expressions read it as $name.
+type Variable struct {
+	Name string
+	SQL  Text
 }
 
 // Lookup finds a row of a store by its key.

@@ -1,12 +1,15 @@
 package project
 
+import "maps"
+
 func (r *reader) transfer(n node) *Transfer {
-	t := &Transfer{Errors: Errors{Mode: Load, Max: NoLimit}}
-	r.read(n, settings{
+	t := &Transfer{Errors: Errors{Mode: Load, Max: NoLimit}, Batch: Batch{PackageSize: 100_000, Parallel: 4}}
+	known := settings{
 		"description": into(&t.Description, r.description),
 		"from":        into(&t.From, r.text),
 		"to":          into(&t.To, r.text),
-		"type":        parsed(r, new(string), oneOf("realtime")),
+		"type":        parsed(r, &t.Standard, either("realtime", "standard")),
+		"once":        parsed(r, &t.Once, parseBool),
 		"filter":      into(&t.Filter, r.text),
 		"lookups":     into(&t.Lookups, named(r, "lookup", r.lookup)),
 		"rules":       into(&t.Rules, named(r, "rule", r.rule)),
@@ -20,7 +23,12 @@ func (r *reader) transfer(n node) *Transfer {
 				"supersede": parsed(r, &t.Errors.Supersede, parseBool),
 			})
 		},
-	})
+	}
+	maps.Copy(known, r.batchSettings(&t.Batch))
+	if r.read(n, known); t.Standard && t.Errors.Max == NoLimit {
+		t.Errors.Max = standardMaxErrors
+	}
+	r.checkBatch(n, t)
 	r.require(n, "from", "SOURCE")
 	r.require(n, "to", "STORE")
 	if n.has("rules") && n.has("sql") {

@@ -110,3 +110,17 @@ func HasStar(sql string) bool {
 	}
 	return false
 }
+
+// ReplaceVariables replaces each $name by what replace gives for the name.
+func ReplaceVariables(sql string, replace func(name string) string) string {
+	var out strings.Builder
+	spans, copied := scan(sql), 0
+	for i := 1; i < len(spans); i++ {
+		sign, name := spans[i-1], sql[spans[i].start:spans[i].end]
+		if sql[sign.start:sign.end] == "$" && sign.end == spans[i].start && bareName.MatchString(name) {
+			out.WriteString(sql[copied:sign.start] + replace(name))
+			copied = spans[i].end
+		}
+	}
+	return out.String() + sql[copied:]
+}

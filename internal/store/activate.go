@@ -17,17 +17,18 @@ type Records struct {
 	//
 	//	_order    from 1 up, unique, in the order of arrival
 	//	_record   the source record, or NULL if the row is not counted as one
+	//	_part     1, unless the record gives several rows
 	//	_member   which of the origins it comes from
 	//	_writer   that transfer's bit
 	//	_mode
-	//	_origin   the row upstream, if the store has Recounted fields
+	//	_origin   the row upstream, if this is an append store that follows another
 	//	f…        the row key and the Writes
 	//	has…      for each optional Write, whether this row writes it
 	Relation string
 	Origins  []Origin
 	Writes   []Write
-	// Removes and Befores say whether there are any such records. The SQL leaves out what is not needed.
-	Removes, Befores bool
+	// These say whether there are any such records. The SQL leaves out what is not needed.
+	Removes, Befores, FansOut bool
 }
 
 // Write is a field outside the row key that records write.
@@ -60,7 +61,7 @@ func (s *Store) Activate(ctx context.Context, tx warehouse.Tx, records Records) 
 	}
 	switch {
 	case records.Relation == "": // the journal still shows that the input was taken
-	case s.Kind == project.Append:
+	case s.IsAppend():
 		err = a.appendAll(ctx)
 	default:
 		if err = a.fold(ctx); err == nil {
@@ -94,6 +95,9 @@ func (a *activation) fold(ctx context.Context) error {
 		return err
 	}
 	if len(a.Recounted) > 0 {
+		if _, err := a.compute(ctx, "contributed"); err != nil {
+			return err
+		}
 		if _, err := a.exec(ctx, "keep contributions"); err != nil {
 			return err
 		}
@@ -130,6 +134,7 @@ func (a *activation) write(ctx context.Context) error {
 		statement string
 		rows      int64
 	}{
+		{"note bookkeeping", rebooked},
 		{"rebook", rebooked},
 		{"close versions", total.Updated + total.Deleted},
 		{"open versions", total.Updated + total.Inserted},

@@ -167,18 +167,27 @@ select m._row, m._member, m._exists, {{.Keys "m"}} {{.Columns "m" .Values}} {{ra
 where m._exists or m._row is not null
 {{end}}
 
-{{/* A change upstream replaces the contribution of its row. Those that a later change takes back never go in. */}}
-{{define "keep contributions"}}
-{{if .Subtracts}}
-delete from {{.Contributions}} where _origin in (select _origin from {{.Relation}} r where not {{template "writes"}});
+{{/* contributed: how often each set of values now goes into the Recounted fields. Mere additions are not merged. */}}
+{{define "contributed"}}
+{{$columns := print (.Keys "") (.Columns "" .Recounted)}}
+with records as (
+    select {{.Keys ""}} {{range .Recounted}}, {{if not ($.Write .)}}{{$.Null .Type}} as {{end}}{{.Column}}{{end}},
+        case when {{template "writes"}} then 1 else -1 end as _count
+    from {{.Relation}} r
+), named as (
+    select {{.ContributionName}} as _values, _count, {{$columns}} from records
+)
+select _values, cast(sum(_count) as bigint) as _count, {{$columns}}
+from (
+    select * from named
+    {{if .Subtracts}} union all select * from {{.Contributions}} where _values in (select _values from named) {{end}}
+) both_kinds
+group by _values, {{$columns}}
 {{end}}
-insert into {{.Contributions}} (_origin, {{.Keys ""}} {{range .Recounted}}{{if $.Write .}}, {{.Column}}{{end}}{{end}})
-select r._origin, {{.Keys ""}} {{range .Recounted}}{{if $.Write .}}, {{.Column}}{{end}}{{end}}
-from {{.Relation}} r
-left join (
-    select _origin, max(_order) as _last from {{.Relation}} r where not {{template "writes"}} group by _origin
-) undone on undone._origin = r._origin
-where r._order > coalesce(undone._last, 0)
+
+{{define "keep contributions"}}
+{{if .Subtracts}} delete from {{.Contributions}} where _values in (select _values from _contributed); {{end}}
+insert into {{.Contributions}} select * from _contributed where _count <> 0
 {{end}}
 
 {{/*
@@ -206,9 +215,10 @@ folded as (
 ),
 {{if .RecountedWrites}}
 recounted as (
-    select {{.Keys "c"}} {{range .RecountedWrites}}, {{.Aggregation}}(c.{{.Column}}) as {{.Column}}{{end}}
+    select {{.Keys "c"}} 
+        {{range .RecountedWrites}}, {{.Aggregation}}(c.{{.Column}}{{if eq .Aggregation "sum"}} * c._count{{end}}) as {{.Column}}{{end}}
     from {{.Contributions}} c join folded f on {{.SameKey "f" "c"}}
-    where f._recount
+    where f._recount and c._count > 0
     group by {{.Keys "c"}}
 ),
 {{end}}
@@ -252,6 +262,14 @@ from {{.Table}} s
 where _net._same and s.{{.RowID}} = _net._row and not {{.SameValues "s" "_net"}}
 {{end}}
 
+{{/* An undo has to find the bookkeeping as it was. */}}
+{{define "note bookkeeping"}}
+insert into {{.Past}} (_opened, _closed, _new, {{.Keys ""}} {{range .Bookkeeping}}, {{.}}{{end}})
+select s._opened, -{{.Number}}, false, {{.Keys "s"}} {{range .Bookkeeping}}, s.{{.}}{{end}}
+from {{.Table}} s join _net n on s.{{.RowID}} = n._row
+where n._same and n._rebooked
+{{end}}
+
 {{define "rebook"}}
 update {{.Table}} as s set {{range $i, $column := .Bookkeeping}}{{if $i}}, {{end}}{{.}} = n.{{.}}{{end}}
 from _net n
@@ -273,8 +291,10 @@ where _exists and not _same
 {{end}}
 
 {{define "append"}}
-insert into {{.Table}} (_opened, _new, _writers {{range .Writes}}, {{.Column}}{{end}})
-select cast({{.Number}} as bigint) + _member, true, _writer {{range .Writes}}, {{.Column}}{{end}}
+insert into {{.Table}} (_opened, _new, _writers, _record, _part, _origin {{range .Writes}}, {{.Column}}{{end}})
+select cast({{.Number}} as bigint) + _member, true, _writer, _record,
+    {{if .FansOut}} row_number() over (partition by _member, _record order by _order) {{else}} _part {{end}},
+    _origin {{range .Writes}}, {{.Column}}{{end}}
 from {{.Relation}} r
 {{end}}
 

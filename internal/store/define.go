@@ -31,6 +31,12 @@ func (t table) ColumnType(field record.Field) string {
 	return t.Type(field.Type)
 }
 
+// Unscanned is the table as it is defined for versions that no activation reads.
+func (t table) Unscanned() table {
+	t.ScannedText = ""
+	return t
+}
+
 // Columns lists fields for a select, each after a comma, from the relation with the given alias if there is one.
 func (t table) Columns(alias string, fields record.Fields) string {
 	if alias != "" {
@@ -44,6 +50,14 @@ func (t table) Keys(alias string) string { return t.Columns(alias, t.RowKey())[l
 
 // SameKey joins two relations by the row key. Only an aggregate can have NULL in it, as a GROUP BY can.
 func (t table) SameKey(left, right string) string { return t.SameFields(left, right, t.RowKey()) }
+
+// SameRow joins two relations by the Identity.
+func (t table) SameRow(left, right string) string {
+	if !t.IsAppend() {
+		return t.SameKey(left, right)
+	}
+	return fmt.Sprintf("%s._writers = %s._writers and %[1]s._record = %[2]s._record and %[1]s._part = %[2]s._part", left, right)
+}
 
 // SameFields joins two relations by some fields of the key.
 func (t table) SameFields(left, right string, fields record.Fields) string {
@@ -101,7 +115,7 @@ func (s *Store) Define(ctx context.Context, tx warehouse.Tx, earlier *Store) err
 	}
 	script := ""
 	for _, change := range changes {
-		script += "alter table " + s.Table() + " " + change + ";\n"
+		script += fmt.Sprintf("alter table %s %s;\nalter table %s %[2]s;\n", s.Table(), change, s.Past())
 	}
 	if t.Hashed() && (len(changes) > 0 || s.HashSample != earlier.HashSample) {
 		// As a change of type, this rewrites the column at once, and can share a transaction with the other changes.
@@ -115,23 +129,4 @@ func (s *Store) Define(ctx context.Context, tx warehouse.Tx, earlier *Store) err
 	}
 	_, err := tx.Exec(ctx, script)
 	return err
-}
-
-// Clear deletes every row, through the change log.
-func (s *Store) Clear(ctx context.Context, tx warehouse.Tx, origin Origin) error {
-	state, err := s.State(ctx, tx)
-	if err != nil {
-		return err
-	}
-	const closeAll = "update %s set _closed = %d, _gone = true where _closed = 0"
-	deleted, err := tx.Exec(ctx, fmt.Sprintf(closeAll, s.Table(), state.LastActivation+1))
-	if err != nil {
-		return err
-	}
-	if len(s.Recounted) > 0 {
-		if _, err := tx.Exec(ctx, "delete from "+s.Contributions()); err != nil {
-			return err
-		}
-	}
-	return s.journal(ctx, tx, state, []Origin{origin}, []Counts{{Deleted: deleted}})
 }

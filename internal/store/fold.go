@@ -6,6 +6,7 @@ import (
 
 	"freshet/internal/project"
 	"freshet/internal/record"
+	"freshet/internal/sqltext"
 )
 
 // What activate.sql asks about the fields. A field's new value comes from one of three places, each dearer than the
@@ -77,6 +78,11 @@ func (a *activation) Fold(write Write) string {
 	default:
 		return fmt.Sprintf(a.Last, write.Column(), "_order", "_sign > 0")
 	}
+}
+
+// ContributionName is the column _values of the contributions.
+func (a *activation) ContributionName() string {
+	return sqltext.Fingerprint(slices.Concat(a.Key, a.Recounted).Columns())
 }
 
 // RecountedWrites are the Recounted fields, if this activation can have put them wrong.

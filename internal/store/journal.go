@@ -10,21 +10,62 @@ import (
 	"freshet/internal/sqltext"
 )
 
+// Input is what an activation took its records from, or else what it did.
+type Input string
+
+// The inputs.
+const (
+	FromStaging    Input = "staging"
+	FromChanges    Input = "changes" // of another store
+	FromExtract    Input = "extract" // what a standard request copied from a store or a view
+	FromErrorStack Input = "stack"
+	ByDelete       Input = "delete"
+	ByRevision     Input = "revision" // what came after the activation Span.After was done over
+	ByErasure      Input = "erasure"
+	// ErasedElsewhere marks that records behind the earlier activations were erased for the sake of another store.
+	ErasedElsewhere Input = "erased elsewhere"
+)
+
+// Extent says how much of their source some records are.
+type Extent string
+
+// The extents.
+const (
+	Delta     Extent = "delta"
+	Full      Extent = "full"    // they settle what is on the error stack from before
+	Replacing Extent = "replace" // and the rows that they lack are deleted
+)
+
+// Range is the numbers after one and up to another.
+type Range struct{ After, UpTo int64 }
+
+// Len is the count of the numbers.
+func (r Range) Len() int64 { return max(r.UpTo-r.After, 0) }
+
+// Within gives the numbers that both ranges have.
+func (r Range) Within(other Range) Range { return Range{max(r.After, other.After), min(r.UpTo, other.UpTo)} }
+
+// Shifted adds to every number.
+func (r Range) Shifted(by int64) Range { return Range{r.After + by, r.UpTo + by} }
+
+// Holds is the condition, in SQL, that a value is in the range.
+func (r Range) Holds(value string) string {
+	return fmt.Sprintf("(%s > %d and %[1]s <= %[3]d)", value, r.After, r.UpTo)
+}
+
 // Origin says where the records of an activation came from, in enough detail to replay it.
 type Origin struct {
 	Transfer     int
 	Request      string
 	RulesVersion int
-	Input        string // a source, a store, or one of the two constants
-	After, UpTo  int64  // positions in that input
+	Input        Input
+	Span         Range // positions in that input
+	Records      Range // as the transfer numbers them
+	Extent       Extent
+	Variables    string // JSON
+	Alone        bool   // the transfer's siblings had been through these records before
 	ArrivedAt    time.Time
 }
-
-// The inputs that are neither a source nor a store. No object can have their names.
-const (
-	FromErrorStack = "(error stack)"
-	FromRebuild    = "(rebuild)"
-)
 
 // Counts are the net changes of an activation, in rows, and the records that a newer row made pointless.
 type Counts struct {
@@ -35,53 +76,17 @@ type Counts struct {
 // Changes is the number of entries in the change log.
 func (c Counts) Changes() int64 { return c.Inserted + 2*c.Updated + c.Deleted }
 
-// State is where a store stands.
-type State struct {
-	Store          int
-	LastActivation int64
-	ActivatedAt    time.Time
-	Rows           int64
-}
-
-func selectStates(ctx context.Context, from control.Reader, where string) ([]State, error) {
-	const query = "select store, last_activation, nullif(activated_at, 0), row_count from freshet.stores "
-	return control.Collect(ctx, control.Select(from, query+where), func(s *State) []any {
-		return []any{&s.Store, &s.LastActivation, control.Time(&s.ActivatedAt), &s.Rows}
-	})
-}
-
-// States gives the state of every store, by id.
-func States(ctx context.Context, from control.Reader) (map[int]State, error) {
-	states, err := selectStates(ctx, from, "")
-	byID := map[int]State{}
-	for _, state := range states {
-		byID[state.Store] = state
-	}
-	return byID, err
-}
-
-// State gives this store's state.
-func (s *Store) State(ctx context.Context, from control.Reader) (State, error) {
-	states, err := selectStates(ctx, from, fmt.Sprint("where store = ", s.ID))
-	if err == nil && len(states) != 1 {
-		err = fmt.Errorf("store %q is missing from the warehouse", s.Name)
-	}
-	if err != nil {
-		return State{}, err
-	}
-	return states[0], nil
-}
-
 // journal records one activation for each origin, numbered on from the state that the store had.
 func (s *Store) journal(ctx context.Context, tx control.Tx, was State, origins []Origin, counts []Counts) error {
 	// Times rise strictly, whatever the clock does, so that a time picks out one state.
 	at := max(control.Now().UnixMicro(), was.ActivatedAt.UnixMicro()+1)
 	rows, entries := was.Rows, make([]string, len(origins))
-	for i, origin := range origins {
+	for i, o := range origins {
 		rows += counts[i].Inserted - counts[i].Deleted
-		entries[i] = fmt.Sprintf("(%d, %d, %d, %d, %d, %d, %s, %d, %s, %d, %d, '{}')",
-			s.ID, was.LastActivation+int64(i)+1, at, origin.ArrivedAt.UnixMicro(), counts[i].Changes(), origin.Transfer,
-			sqltext.String(origin.Request), origin.RulesVersion, sqltext.String(origin.Input), origin.After, origin.UpTo)
+		entries[i] = fmt.Sprintf("(%d, %d, %d, %d, %d, %d, %s, %d, '%s', %d, %d, %d, %d, '%s', %s, %t, false)",
+			s.ID, was.LastActivation+int64(i)+1, at, o.ArrivedAt.UnixMicro(), counts[i].Changes(), o.Transfer,
+			sqltext.String(o.Request), o.RulesVersion, o.Input, o.Span.After, o.Span.UpTo, o.Records.After, o.Records.UpTo,
+			o.Extent, sqltext.String(o.Variables), o.Alone)
 	}
 	if _, err := tx.Exec(ctx, "insert into freshet.activations values "+strings.Join(entries, ", ")); err != nil {
 		return err
@@ -98,20 +103,41 @@ func (s *Store) journal(ctx context.Context, tx control.Tx, was State, origins [
 
 // Activation is an entry of the journal.
 type Activation struct {
+	Origin
 	Number      int64
 	ActivatedAt time.Time // the same for those of one commit
-	ArrivedAt   time.Time // of the oldest record in it
 	Changes     int64
+	Void        bool // its request has been undone, so it is not replayed
 }
 
-// Activations lists the activations after one number and up to another, in order, at most limit of them.
-func (s *Store) Activations(ctx context.Context, from control.Reader, after, upTo int64, limit int) ([]Activation, error) {
+// Activations lists the activations in a range, in order, at most limit of them. Of their origins it gives only the time.
+func (s *Store) Activations(ctx context.Context, from control.Reader, numbers Range, limit int) ([]Activation, error) {
 	const query = `select activation, activated_at, arrived_at, changes from freshet.activations
-		where store = %d and activation > %d and activation <= %d order by activation limit %d`
-	statement := control.Select(from, fmt.Sprintf(query, s.ID, after, upTo, limit))
+		where store = %d and %s order by activation limit %d`
+	statement := control.Select(from, fmt.Sprintf(query, s.ID, numbers.Holds("activation"), limit))
 	return control.Collect(ctx, statement, func(a *Activation) []any {
 		return []any{&a.Number, control.Time(&a.ActivatedAt), control.Time(&a.ArrivedAt), &a.Changes}
 	})
+}
+
+// Journal is like Activations, and gives the entries whole.
+func (s *Store) Journal(ctx context.Context, from control.Reader, numbers Range, limit int) ([]Activation, error) {
+	const query = `select activation, activated_at, arrived_at, changes, void, transfer, request, rules_version, input,
+			input_after, input_up_to, record_after, record_up_to, extent, variables, alone
+		from freshet.activations where store = %d and %s order by activation limit %d`
+	statement := control.Select(from, fmt.Sprintf(query, s.ID, numbers.Holds("activation"), limit))
+	return control.Collect(ctx, statement, func(a *Activation) []any {
+		return []any{
+			&a.Number, control.Time(&a.ActivatedAt), control.Time(&a.ArrivedAt), &a.Changes, &a.Void, &a.Transfer, &a.Request,
+			&a.RulesVersion, &a.Input, &a.Span.After, &a.Span.UpTo, &a.Records.After, &a.Records.UpTo, &a.Extent, &a.Variables, &a.Alone,
+		}
+	})
+}
+
+// Amend changes the entries of the journal that meet a condition, so that they are replayed in another way.
+func (s *Store) Amend(ctx context.Context, tx control.Tx, assignments, condition string) error {
+	_, err := tx.Exec(ctx, fmt.Sprintf("update freshet.activations set %s where store = %d and (%s)", assignments, s.ID, condition))
+	return err
 }
 
 // Backlog counts the changes after an activation, and gives the time at which the oldest record behind them arrived.
@@ -124,15 +150,7 @@ func (s *Store) Backlog(ctx context.Context, from control.Reader, after int64) (
 
 // LastArrival gives the time at which the records arrived that a transfer last took from its input.
 func (s *Store) LastArrival(ctx context.Context, from control.Reader, transfer int) (arrivedAt time.Time, err error) {
-	const query = "select max(arrived_at) from freshet.activations where store = %d and transfer = %d and input_to > 0"
+	const query = "select max(arrived_at) from freshet.activations where store = %d and transfer = %d and input_up_to > 0"
 	err = control.Select(from, fmt.Sprintf(query, s.ID, transfer)).Into(ctx, control.Time(&arrivedAt))
 	return arrivedAt, err
-}
-
-// InputOf gives the part of its transfer's input that a request took.
-func (s *Store) InputOf(ctx context.Context, from control.Reader, request string) (after, upTo int64, err error) {
-	const query = `select coalesce(min(input_from), 0), coalesce(max(input_to), 0) from freshet.activations
-		where store = $1 and request = $2 and input_to > 0`
-	err = control.Select(from, query, s.ID, request).Into(ctx, &after, &upTo)
-	return after, upTo, err
 }

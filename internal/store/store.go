@@ -4,6 +4,8 @@
 // replaces or deletes the row closes it by setting one column. Current rows, change log, history and the rows at an
 // earlier time are all views of that table, so a before image costs nothing to write. Activations are numbered per
 // store, and the journal says when each happened and what it took in.
+//
+// Whatever goes back in time, such as an undo, is a revision: see revise.go.
 package store
 
 import (
@@ -38,21 +40,35 @@ type Store struct {
 	Valid record.Fields `json:"valid,omitempty"`
 	// Writers are the ids of the transfers that have written to the store. Their places are the bits of _writers.
 	Writers []int `json:"writers"`
-	// Recounted are the fields of an aggregate that subtracting cannot keep right: extremes, and sums of doubles. Each
-	// row's contribution to them is kept in a second table.
+	// Feeders are those of them that are still in the project.
+	Feeders []int `json:"feeders"`
+	// Recounted are the fields of an aggregate that subtracting cannot keep right: extremes, and sums of doubles. The
+	// values that go into them are kept in a second table, with how often each does.
 	Recounted record.Fields `json:"recounted,omitempty"`
 	// HashSample tells whether the engine's hash function is still the one that made the stored hashes.
 	HashSample string `json:"hash_sample,omitempty"`
 }
 
-// Table is the table of versions.
+// Table is the table of versions. All current ones are in it.
 func (s *Store) Table() string { return "freshet.store_" + strconv.Itoa(s.ID) }
+
+// Past has the same columns, and the closed versions that have been moved aside. A row whose _closed is negative is no
+// version: it has the Bookkeeping that a version had before that activation changed it in place.
+func (s *Store) Past() string { return s.Table() + "_past" }
+
+// Versions is a subquery for all versions.
+func (s *Store) Versions() string {
+	return "(select * from " + s.Table() + " union all select * from " + s.Past() + " where _closed > 0)"
+}
 
 // Contributions is the table behind the Recounted fields.
 func (s *Store) Contributions() string { return s.Table() + "_contributions" }
 
 // IsAggregate reports whether the store is an aggregate.
 func (s *Store) IsAggregate() bool { return s.Kind == project.Aggregate }
+
+// IsAppend reports whether the store keeps every record as a row of its own.
+func (s *Store) IsAppend() bool { return s.Kind == project.Append }
 
 // RowKey is the fields that tell the current rows apart.
 func (s *Store) RowKey() record.Fields {
@@ -67,6 +83,14 @@ func (s *Store) Stored() record.Fields {
 	stored := slices.Concat(s.Fields, s.Retired)
 	slices.SortFunc(stored, func(a, b record.Field) int { return a.ID - b.ID })
 	return stored
+}
+
+// Identity lists the columns that tell the current rows apart. In an append store they say which record a row is from.
+func (s *Store) Identity() []string {
+	if s.IsAppend() {
+		return []string{"_writers", "_record", "_part"}
+	}
+	return s.RowKey().Columns()
 }
 
 // Values is the stored fields outside the row key.

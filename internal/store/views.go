@@ -54,7 +54,13 @@ func (s *Store) AsOf(at time.Time) string {
 	}{s, at})
 }
 
-// Images is a query for the changes after one activation and up to another: _seq, _mode, _sign and the fields' columns.
+// RowsAfter is like Images, and gives the rows that were current after an activation.
+func (s *Store) RowsAfter(activation int64) string {
+	return statements.Render("rows after", imageRange{Store: s, UpTo: activation})
+}
+
+// Images is a query for the changes after one activation and up to another: _seq, _mode, _sign, the Identity and the
+// fields' columns.
 func (s *Store) Images(after, upTo int64) string {
 	return statements.Render("images", imageRange{s, after, upTo})
 }

@@ -12,13 +12,10 @@ import (
 
 // records puts the members' accepted rows into the form that a store activates.
 func (s *step) records(ctx context.Context) (store.Records, error) {
-	records := store.Records{Writes: s.writes()}
+	records := store.Records{Writes: s.writes(), Origins: s.origins()}
 	var parts []string
 	ordered := true // each row has a record number of its own
 	for i, m := range s.members {
-		origin := s.origin
-		origin.Transfer, origin.Request, origin.RulesVersion = m.ID, m.request.ID, m.Version
-		records.Origins = append(records.Origins, origin)
 		view := m.view()
 		if m.halted || m.survey.passing+m.survey.removes == 0 && !view.Departures() {
 			continue
@@ -28,6 +25,7 @@ func (s *step) records(ctx context.Context) (store.Records, error) {
 		ordered = len(parts) == 1 && m.SQL == nil && !m.moves()
 		records.Removes = records.Removes || m.survey.removes > 0 || view.Departures()
 		records.Befores = records.Befores || m.survey.befores > 0
+		records.FansOut = records.FansOut || m.SQL != nil
 	}
 	if len(parts) == 0 {
 		return records, nil
@@ -37,6 +35,9 @@ func (s *step) records(ctx context.Context) (store.Records, error) {
 	order := "row_number() over (order by _number, _part > 0, _member, _part)"
 	if ordered {
 		order = "_number"
+	} else if s.turns != "" {
+		rows = "select r.*, t._turn from (" + rows + ") r join " + s.turns + " t on t._member = r._member and t._number = r._number"
+		order = strings.Replace(order, "by ", "by _turn, ", 1)
 	}
 	records.Relation = "(select " + order + " as _order, * from (" + rows + ") r)"
 	if ordered && s.members[0].verdictTable == "" && !records.Removes && len(s.members) == 1 {
@@ -45,6 +46,19 @@ func (s *step) records(ctx context.Context) (store.Records, error) {
 	_, err := s.tx.Compute(ctx, "_records", "select * from "+records.Relation+" r")
 	records.Relation = "_records"
 	return records, err
+}
+
+func (s *step) origins() []store.Origin {
+	origins := make([]store.Origin, len(s.members))
+	for i, m := range s.members {
+		origins[i] = s.origin
+		origins[i].Transfer, origins[i].Request, origins[i].RulesVersion = m.ID, m.request.ID, m.Version
+		origins[i].Variables, origins[i].Alone = m.variables.String(), m.alone
+		if m.halted { // its records are applied by a retry, which settles and deletes nothing
+			origins[i].Extent = store.Delta
+		}
+	}
+	return origins
 }
 
 // writes lists the fields outside the key that any member writes.
@@ -75,12 +89,14 @@ func (m *member) columns(writes []store.Write) []column {
 		case m.batch.absent && rule.Copies != nil && rule.Aggregation == project.Sum:
 			const unlessBorrowed = "case when coalesce(strpos(e._absent, '%s'), 0) = 0 then e.%s end"
 			return column{field.Column(), fmt.Sprintf(unlessBorrowed, borrowedMark(*rule.Copies), field.Column())}
+		case rule.Field.Type != field.Type: // the field has been widened since this version of the rules
+			return column{field.Column(), m.tx.Dialect().Cast("e."+field.Column(), field.Type)}
 		default:
 			return column{field.Column(), "e." + field.Column()}
 		}
 	}
 	var columns []column
-	for _, field := range m.To.RowKey() {
+	for _, field := range m.Target().RowKey() {
 		columns = append(columns, value(field))
 	}
 	for _, write := range writes {

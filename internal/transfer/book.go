@@ -11,27 +11,29 @@ import (
 	"freshet/internal/errorstack"
 	"freshet/internal/plan"
 	"freshet/internal/sqltext"
+	"freshet/internal/store"
 	"freshet/internal/warehouse"
 )
 
 // Position is how far a transfer has come.
 type Position struct {
 	Reached    int64 // in its input
-	Records    int64 // taken from there
+	Records    int64 // the last number that it has given to a record
 	Stacked    int64
-	RedRequest int64 // the request that has stopped the transfer, or 0
+	RedRequest int64 // the real-time request that has stopped the transfer, or 0
 
 	transfer                 int
 	lastRequest, openRequest int64
 	grouping                 string // under which the stack's groups were computed
+	acceptsGap               bool
 }
 
 // Positions gives every transfer's position, by id.
 func Positions(ctx context.Context, from control.Reader) (map[int]Position, error) {
-	const query = `select transfer, reached, records, stacked, last_request, open_request, red_request, grouping_rule
-		from freshet.positions`
+	const query = `select transfer, reached, records, stacked, last_request, open_request, red_request, grouping_rule,
+		accepts_gap from freshet.positions`
 	all, err := control.Collect(ctx, control.Select(from, query), func(p *Position) []any {
-		return []any{&p.transfer, &p.Reached, &p.Records, &p.Stacked, &p.lastRequest, &p.openRequest, &p.RedRequest, &p.grouping}
+		return []any{&p.transfer, &p.Reached, &p.Records, &p.Stacked, &p.lastRequest, &p.openRequest, &p.RedRequest, &p.grouping, &p.acceptsGap}
 	})
 	byID := map[int]Position{}
 	for _, position := range all {
@@ -40,21 +42,18 @@ func Positions(ctx context.Context, from control.Reader) (map[int]Position, erro
 	return byID, err
 }
 
-// Start implements plan.Positions.
-func (*Runner) Start(ctx context.Context, tx warehouse.Tx, id int) error {
-	const script = `insert into freshet.positions select %d, 0, 0, 0, 0, 0, 0, ''
-			where not exists (select 1 from freshet.positions where transfer = %[1]d);
-		update freshet.positions set reached = 0, stacked = 0, open_request = 0, red_request = 0 where transfer = %[1]d;
-		update freshet.requests
-			set status = 'green', closed_at = coalesce(closed_at, %[2]d),
-				superseded = superseded + failed + held + waiting, failed = 0, held = 0, waiting = 0
-			where transfer = %[1]d and kind = '%[3]s'`
-	create := statements.Render("create recalled", struct {
-		warehouse.Dialect
-		ID    int
-		Table string
-	}{tx.Dialect(), id, recalledTable(id)})
-	_, err := tx.Exec(ctx, create+fmt.Sprintf(script, id, control.Now().UnixMicro(), realtimeKind))
+// Define implements plan.Positions.
+func (*Runner) Define(ctx context.Context, tx warehouse.Tx, t *plan.Transfer) error {
+	script := fmt.Sprintf(`insert into freshet.positions select %d, 0, 0, 0, 0, 0, 0, '', false
+		where not exists (select 1 from freshet.positions where transfer = %[1]d);`, t.ID)
+	script += statements.Render("create recalled", &filling{Transfer: t, Dialect: tx.Dialect()})
+	if t.Keeps() {
+		script += statements.Render("create kept", keeping{Transfer: t, Dialect: tx.Dialect()})
+	}
+	if t.From.Source == nil {
+		script += statements.Render("create copied", keeping{Transfer: t, Dialect: tx.Dialect()})
+	}
+	_, err := tx.Exec(ctx, script)
 	return err
 }
 
@@ -76,6 +75,20 @@ func openBooks(ctx context.Context, tx warehouse.Tx, transfers ...*plan.Transfer
 	return books, err
 }
 
+// change runs work on one transfer's book, in a transaction.
+func (r *Runner) change(ctx context.Context, t *plan.Transfer, work func(*book) error) error {
+	return r.Engine.Write(ctx, []string{t.To.Name}, func(tx warehouse.Tx) error {
+		books, err := openBooks(ctx, tx, t)
+		if err != nil {
+			return err
+		}
+		if err := work(books[0]); err != nil {
+			return err
+		}
+		return books[0].save(ctx)
+	})
+}
+
 func (b *book) request(ctx context.Context, number int64) (request *Request, err error) {
 	if b.requests[number] == nil {
 		if request, err = FindRequest(ctx, b.tx, b.Transfer, number); err != nil {
@@ -86,43 +99,77 @@ func (b *book) request(ctx context.Context, number int64) (request *Request, err
 	return b.requests[number], nil
 }
 
+// find gives the requests that met a condition when they were last saved, in order.
+func (b *book) find(ctx context.Context, condition string) ([]*Request, error) {
+	stored, err := selectRequests(ctx, b.tx, b.Transfer, condition+" order by number")
+	found := make([]*Request, len(stored))
+	for i := range stored {
+		if b.requests[stored[i].Number] == nil {
+			b.requests[stored[i].Number] = &stored[i]
+		}
+		found[i] = b.requests[stored[i].Number]
+	}
+	return found, err
+}
+
 // draft makes a request that is not in the book until it is entered.
-func (b *book) draft(kind string) *Request {
+func (b *book) draft(kind Kind) *Request {
 	number := b.lastRequest + 1
 	return &Request{
-		ID: RequestID(b.Transfer, number), number: number, Kind: kind, Status: Open, RulesVersion: b.Version, OpenedAt: control.Now(),
+		ID: RequestID(b.Transfer, number), Number: number, Kind: kind, Status: Open, RulesVersion: b.Version,
+		OpenedAt: control.Now(), Extent: store.Delta, reachedBefore: b.stored.Reached,
 	}
 }
 
 func (b *book) enter(request *Request) {
-	b.requests[request.number], b.lastRequest = request, max(b.lastRequest, request.number)
+	b.requests[request.Number], b.lastRequest = request, max(b.lastRequest, request.Number)
 }
 
-// realtimeRequest gives the open request, or a new one if that is for another of the source's.
-func (b *book) realtimeRequest(ctx context.Context, sourceRequest int64) (*Request, error) {
+// noteBase comes before a request's first activation.
+func (b *book) noteBase(ctx context.Context, request *Request) error {
+	state, err := b.To.State(ctx, b.tx)
+	request.base = state.LastActivation
+	return err
+}
+
+// realtimeRequest gives the open request, or a new one if that is for another of the source's, and adds a batch to it.
+func (b *book) realtimeRequest(ctx context.Context, sourceRequest int64, origin store.Origin, shift int64) (*Request, error) {
 	if b.openRequest > 0 {
 		open, err := b.request(ctx, b.openRequest)
 		if err != nil {
 			return nil, err
 		}
-		if open.sourceRequest == sourceRequest {
-			open.RulesVersion = b.Version
+		if open.sourceRequest == sourceRequest && open.shift == shift {
+			open.RulesVersion, open.Span.UpTo, open.Numbers.UpTo = b.Version, origin.Span.UpTo, origin.Records.UpTo
 			return open, nil
 		}
 		b.close(open)
 	}
-	request := b.draft(realtimeKind)
-	request.sourceRequest, b.openRequest = sourceRequest, request.number
+	request := b.draft(Realtime)
+	request.sourceRequest, b.openRequest = sourceRequest, request.Number
+	request.Span, request.Numbers, request.Extent, request.shift = origin.Span, origin.Records, origin.Extent, shift
 	b.enter(request)
-	return request, nil
+	return request, b.noteBase(ctx, request)
 }
 
+// close ends a request.
 func (b *book) close(request *Request) {
-	request.Status, request.ClosedAt, b.openRequest = Green, control.Now(), 0
+	if request.Status = Green; request.Undone == request.Records && request.Records > 0 {
+		request.Status = Undone
+	}
+	if request.ClosedAt.IsZero() {
+		request.ClosedAt = control.Now()
+	}
+	if b.openRequest == request.Number {
+		b.openRequest = 0
+	}
+	if b.RedRequest == request.Number {
+		b.RedRequest = 0
+	}
 }
 
 // closeIfEnded closes the open request if its time has come. Otherwise it says when that is, if the time is known.
-func (b *book) closeIfEnded(ctx context.Context, from input) (time.Time, error) {
+func (b *book) closeIfEnded(ctx context.Context, from log) (time.Time, error) {
 	if b.openRequest == 0 || b.RedRequest > 0 {
 		return time.Time{}, nil
 	}
@@ -139,15 +186,22 @@ func (b *book) closeIfEnded(ctx context.Context, from input) (time.Time, error) 
 }
 
 // move books entries that come onto the stack (sign 1) or leave it (-1), against another of their requests' counts.
-func (b *book) move(ctx context.Context, tallies []errorstack.Tally, sign int64, other func(*Counts) *int64) error {
+func (b *book) move(ctx context.Context, tallies []errorstack.Tally, sign int64, other errorstack.State) error {
+	for _, tally := range tallies {
+		b.Stacked += sign * tally.Entries
+	}
+	return b.rebook(ctx, tallies, sign, other)
+}
+
+// rebook is move for the entries of the archive.
+func (b *book) rebook(ctx context.Context, tallies []errorstack.Tally, sign int64, other errorstack.State) error {
 	for _, tally := range tallies {
 		request, err := b.request(ctx, tally.Request)
 		if err != nil {
 			return err
 		}
 		*request.in(tally.State) += sign * tally.Entries
-		*other(&request.Counts) -= sign * tally.Entries
-		b.Stacked += sign * tally.Entries
+		*request.in(other) -= sign * tally.Entries
 	}
 	return nil
 }
@@ -164,14 +218,15 @@ func (b *book) save(ctx context.Context) error {
 		return nil
 	}
 	update := fmt.Sprintf("update freshet.positions set reached = %d, records = %d, stacked = %d", b.Reached, b.Records, b.Stacked)
-	if p, was := b.Position, b.stored; p.lastRequest != was.lastRequest || p.openRequest != was.openRequest ||
-		p.RedRequest != was.RedRequest || p.grouping != was.grouping {
-		update += fmt.Sprintf(", last_request = %d, open_request = %d, red_request = %d, grouping_rule = %s",
-			p.lastRequest, p.openRequest, p.RedRequest, sqltext.String(p.grouping))
+	rest := b.stored
+	if rest.Reached, rest.Records, rest.Stacked = b.Reached, b.Records, b.Stacked; rest != b.Position {
+		update += fmt.Sprintf(", last_request = %d, open_request = %d, red_request = %d, grouping_rule = %s, accepts_gap = %t",
+			b.lastRequest, b.openRequest, b.RedRequest, sqltext.String(b.grouping), b.acceptsGap)
 	}
 	changed, err := b.tx.Exec(ctx, fmt.Sprintf("%s where transfer = %d and reached = %d", update, b.ID, b.stored.Reached))
 	if err == nil && changed != 1 {
 		err = fmt.Errorf("transfer %q is no longer at position %d", b.Name, b.stored.Reached)
 	}
+	b.stored = b.Position
 	return err
 }

@@ -43,7 +43,7 @@ type evaluation struct {
 	Matches, BareDelete, Origin, Produces string
 	Joins                                 []join
 	Outputs                               []string
-	Groups, Results, Warnings             []column
+	Constants, Groups, Results, Warnings  []column
 	Checked                               []plan.Operand // what the checks read
 
 	faults   []fault
@@ -71,8 +71,9 @@ func (m *member) evaluation(v variant) *evaluation {
 
 func (e *evaluation) extract(m *member) {
 	e.failIf("__invalid", fault{step: errorstack.AtConversion})
-	if e.Origin = "cast(null as text)"; len(e.To.Recounted) > 0 && len(e.From.Schema.Key) > 0 {
-		e.Origin = fmt.Sprintf("'%d ' || %s", e.ID, sqltext.Fingerprint(e.From.Schema.Key.Columns()))
+	e.Constants = m.variables.columns(e.Dialect, m.Transfer)
+	if e.Origin = "cast(null as text)"; e.From.Store != nil && (e.To.IsAppend() || e.Keeps()) {
+		e.Origin = RowName(e.From.Schema)
 	}
 	if !m.batch.absent {
 		return
@@ -93,6 +94,14 @@ func (e *evaluation) extract(m *member) {
 			advice: "no earlier record or stored row of this key has it; send it with the record, as null if it has no value",
 		})
 	}
+}
+
+// RowName is the column _origin, by which an erasure finds what has come of a row upstream.
+func RowName(upstream record.Schema) string {
+	if len(upstream.Key) == 0 {
+		return "md5(" + sqltext.Fingerprint(upstream.Fields.Columns()) + ")"
+	}
+	return sqltext.Fingerprint(upstream.Key.Columns())
 }
 
 func lacks(absent string, field record.Field) string {

@@ -10,13 +10,13 @@ each guarded by the condition under which it applies.
 with _extracted as (
     select _record, coalesce(_mode, 'after') as _mode, _reason is not null as __invalid, _absent as __absent,
         {{if .Moved}} {{template "moves" .From.Schema}} {{else}} false {{end}} as __moves,
-        {{.Origin}} as __origin
+        {{.Origin}} as __origin {{range .Constants}}, {{.SQL}} as {{.Name}}{{end}}
         {{range .From.Schema.Fields}}, {{.Column}} as {{name .Name}}{{end}}
     from {{.Input}} i where {{.Range}}
     {{if .Moved}}
     {{/* A record that moves its row also deletes the old key. That half goes by the negative number. */}}
     union all
-    select -_record, 'delete', _reason is not null, null, false, null
+    select -_record, 'delete', _reason is not null, null, false, null {{range .Constants}}, {{.SQL}}{{end}}
         {{range .From.Schema.Fields}}, {{if $.From.Schema.Key.Has .}}{{.OldColumn}}{{else}}null{{end}}{{end}}
     from {{.Input}} i where {{.Range}} and {{template "moves" .From.Schema}}
     {{end}}

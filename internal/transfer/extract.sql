@@ -1,11 +1,11 @@
-{{/* A store's changes, with the columns of a package. One key's before image comes right before its after image. */}}
-{{define "changes as records"}}
-select cast({{.Taken}} + row_number() over (order by _seq {{range .Schema.Key}}, {{.Column}}{{end}}, _sign) as bigint) as _record,
+{{/* A store's changes or a view's rows, with the columns of a package. One key's before image comes right before its after image. */}}
+{{define "as records"}}
+select cast({{.Taken}} + row_number() over ({{.Order}}) as bigint) as _record,
     _mode, _mode = 'before' as _paired, cast(null as text) as _absent, cast(null as text) as _rest,
     cast(null as text) as _reason, cast(null as text) as _field, cast(null as text) as _value
-    {{range .Schema.Fields}}, {{.Column}}{{end}}
+    {{range .Schema.Fields}}, {{$.Cast .Column .Type}} as {{.Column}}{{end}}
     {{range .Schema.Key}}, {{$.Null .Type}} as {{.OldColumn}}{{end}}
-from ({{.Images}}) images
+from ({{.Rows}}) images
 {{end}}
 
 {{/*
@@ -70,7 +70,8 @@ left join {{.Chains}} p on p._record = c._previous
 {{define "filled"}}
 select i._record, i._mode, i._reason,
     nullif('' {{range .From.Schema.Fields}} || case when
-        {{if $.Fields.Has .}} c.lacks{{.ID}}
+        {{if $.Fields.Has .}}
+            {{if not ($.Needs.Has .)}} not i._moves and strpos(i._absent, '{{.AbsentMark}}') > 0 or {{end}} c.lacks{{.ID}}
             {{if $.Recalls .}} and r{{.ID}}._key is null {{end}} {{if $.StoredAs .}} and s._opened is null {{end}}
         {{else}} strpos(i._absent, '{{.AbsentMark}}') > 0 {{end}}
     then '{{.AbsentMark}}'
@@ -78,17 +79,19 @@ select i._record, i._mode, i._reason,
     else '' end {{end}}, '') as _absent
     {{range .From.Schema.Fields}},
         {{if $.Fields.Has .}}
-            case when not c.lacks{{.ID}} then c.{{.Column}}
+            case {{if not ($.Needs.Has .)}} when not i._moves then i.{{.Column}} {{end}}
+            when not c.lacks{{.ID}} then c.{{.Column}}
             {{if $.StoredAs .}} when s._opened is not null then {{$.Cast (print "s." ($.StoredAs .).Column) .Type}} {{end}}
             {{if $.Recalls .}} else {{$.Cast (print "r" .ID "._value") .Type}} {{end}}
             end
         {{else}} i.{{.Column}} {{end}} as {{.Column}}
     {{end}}
     {{range .From.Schema.Key}}, i.{{.OldColumn}}{{end}}
-from {{.Input}} i
+from (select *, {{if .Moved}} {{template "moves" .From.Schema}} {{else}} false {{end}} as _moves from {{.Input}} i) i
 join {{.Chains}} c on c._record = i._record
 {{range .Fields}}{{if $.Recalls .}}
-left join (select * from {{$.Recalled}} where _field = {{$.Label .}}) r{{.ID}} on r{{.ID}}._key = {{$.KeyText "c.start"}}
+left join (select * from {{$.Recalled}} where _closed = 0 and _field = {{$.Label .}}) r{{.ID}}
+    on r{{.ID}}._key = {{$.KeyText "c.start"}}
 {{end}}{{end}}
 {{if .FindsRows}}
 left join {{.To.Table}} s on s._closed = 0

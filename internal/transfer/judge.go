@@ -163,9 +163,11 @@ func (m *member) view() memberView {
 	return memberView{evaluation: m.plain, m: m, Evaluated: m.evaluated, Verdicts: m.verdictTable, Input: m.batch.table}
 }
 
-func (v memberView) Marks() string    { return v.m.table("marks") }
-func (v memberView) Stacked() bool    { return v.m.book.Stacked > 0 }
-func (v memberView) Blockers() string { return v.Stack().Blockers(v.Input, v.Marks()) }
+func (v memberView) Marks() string { return v.m.table("marks") }
+func (v memberView) Stacked() bool { return v.m.book.Stacked > 0 }
+func (v memberView) Blockers() string {
+	return v.m.Stack().Blockers(v.Input, v.Marks(), v.m.settlesUpTo())
+}
 func (v memberView) Linked() bool     { return v.m.batch.paired || v.Moved }
 func (v memberView) Writer() int64    { return v.To.WriterBit(v.ID) }
 func (v memberView) SoleWriter() bool { return len(v.To.Writers) == 1 }

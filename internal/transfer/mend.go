@@ -18,7 +18,7 @@ import (
 
 // Edit changes fields of the chosen stacked records, and counts those. They stay on the stack until they are retried.
 func (r *Runner) Edit(ctx context.Context, t *plan.Transfer, selection errorstack.Selection, edits map[string]string, by string) (int64, error) {
-	if t.From.Store != nil && t.Subtracts() {
+	if t.Follows() && t.Subtracts() {
 		return 0, problem.New(problem.Conflict, "transfer %q will later subtract these records as store %q has them, so they "+
 			"cannot be edited here; correct the rows there, or the transfer's rules", t.Name, t.From.Name)
 	}
@@ -44,11 +44,11 @@ func (r *Runner) Discard(ctx context.Context, t *plan.Transfer, selection errors
 		if err := t.Stack().Log(ctx, b.tx, chosen, "discard", "", by); err != nil {
 			return err
 		}
-		tallies, err := t.Stack().Remove(ctx, b.tx, chosen)
+		tallies, err := t.Stack().Settle(ctx, b.tx, chosen, errorstack.Discarded, 0, "null")
 		if err != nil {
 			return err
 		}
-		return b.move(ctx, tallies, -1, func(c *Counts) *int64 { return &c.Discarded })
+		return b.move(ctx, tallies, -1, errorstack.Discarded)
 	})
 	if err != nil {
 		return 0, err

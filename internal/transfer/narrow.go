@@ -22,11 +22,14 @@ func (e *evaluation) sql() string { return statements.Render("evaluate", e) }
 
 // onlyCopies reports whether the transfer has no expression, and no sum that could yet turn a record down.
 func (m *member) onlyCopies() bool {
-	return !m.Sums() && !slices.ContainsFunc(m.plain.faults, func(f fault) bool { return f.raises })
+	return !m.Sums() && !m.useKept && !slices.ContainsFunc(m.plain.faults, func(f fault) bool { return f.raises })
 }
 
 // evaluate runs filter, rules and checks, and leaves the outcome in m.evaluated.
 func (m *member) evaluate(ctx context.Context) error {
+	if m.useKept {
+		return m.takeKept(ctx)
+	}
 	m.plain, m.messages = m.evaluation(plain), map[int64]string{}
 	if m.onlyCopies() {
 		m.evaluated = "(" + m.plain.sql() + ")" // nothing in it is dear, so it is not worth a copy

@@ -15,7 +15,9 @@ func (r *Runner) Oldest(ctx context.Context, from control.Reader, t *plan.Transf
 	if position.RedRequest > 0 {
 		return t.To.LastArrival(ctx, from, t.ID)
 	}
-	if t.From.Store != nil {
+	if t.From.View != nil {
+		return time.Time{}, nil
+	} else if t.From.Store != nil {
 		_, oldest, err := t.From.Store.Backlog(ctx, from, position.Reached)
 		return oldest, err
 	}
@@ -26,37 +28,15 @@ func (r *Runner) Oldest(ctx context.Context, from control.Reader, t *plan.Transf
 	return next[0].StagedAt, nil
 }
 
-// Due counts the records that a transfer has yet to take.
-func (r *Runner) Due(ctx context.Context, from control.Reader, t *plan.Transfer, position Position) (int64, error) {
+// Due counts the records that a transfer has yet to take. A view does not tell.
+func (r *Runner) Due(ctx context.Context, from control.Reader, t *plan.Transfer, position Position) (due int64, err error) {
 	if t.From.Store != nil {
-		due, _, err := t.From.Store.Backlog(ctx, from, position.Reached)
-		return due, err
-	}
-	staged, _, err := r.Staging.Totals(ctx, t.From.Name)
-	return staged - position.Records, err
-}
-
-// Totals adds up the counts of a transfer's real-time requests, which have each record once.
-func Totals(ctx context.Context, from control.Reader) (map[int]Counts, error) {
-	type total struct {
-		transfer int
-		Counts
-	}
-	query := "select transfer"
-	for _, column := range countColumns {
-		query += ", cast(sum(" + column + ") as bigint)"
-	}
-	query += " from freshet.requests where kind = '" + realtimeKind + "' group by transfer"
-	totals, err := control.Collect(ctx, control.Select(from, query), func(t *total) []any {
-		targets := []any{&t.transfer}
-		for _, count := range t.each() {
-			targets = append(targets, count)
+		due, _, err = t.From.Store.Backlog(ctx, from, position.Reached)
+	} else if t.From.Source != nil {
+		var head int64
+		if head, err = r.Staging.Head(ctx, t.From.Source.Stream); err == nil {
+			_, due, err = r.Staging.Count(ctx, t.From.Source.Source, position.Reached, head)
 		}
-		return targets
-	})
-	byID := map[int]Counts{}
-	for _, t := range totals {
-		byID[t.transfer] = t.Counts
 	}
-	return byID, err
+	return due, err
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -20,16 +19,19 @@ type Rest struct {
 	Red      map[*plan.Transfer]string // the id of the request that has stopped each
 }
 
-// CatchUp runs transfers of one input until they have taken all that it has now, or have turned red. Those that are at
-// the same position share their transactions.
+// CatchUp runs the real-time ones among transfers of one input until they have taken all that it has now, or have turned
+// red. Those that are at the same position share their transactions.
 func (r *Runner) CatchUp(ctx context.Context, transfers []*plan.Transfer) (Rest, error) {
+	if transfers = slices.DeleteFunc(slices.Clone(transfers), func(t *plan.Transfer) bool { return !t.IsRealtime() }); len(transfers) == 0 {
+		return Rest{}, nil
+	}
 	var target int64
 	var stores []string
 	for _, t := range transfers {
 		stores = append(stores, t.To.Name)
 	}
 	for round, limit, wary := 0, int64(0), false; ; round++ {
-		j := &job{Runner: r, input: r.input(transfers[0].From), leadersFirst: round%2 == 0 && limit == 0, limit: limit, wary: wary}
+		j := &job{Runner: r, input: r.log(transfers[0]), leadersFirst: round%2 == 0 && limit == 0, limit: limit, wary: wary}
 		err := r.Engine.Write(ctx, stores, func(tx warehouse.Tx) error { return j.run(ctx, tx, transfers) })
 		switch aborted := errors.Is(err, warehouse.ErrAborted); {
 		case err == nil:
@@ -61,7 +63,7 @@ var errTooLong = errors.New("the batch has to be cut shorter")
 // job takes what is waiting, in one transaction.
 type job struct {
 	*Runner
-	input input
+	input log
 	// leadersFirst takes turns, so that a transfer that is far behind and those that are up to date all get on.
 	leadersFirst bool
 	limit        int64 // 0 for none
@@ -79,12 +81,18 @@ func (j *job) run(ctx context.Context, tx warehouse.Tx, transfers []*plan.Transf
 	if j.books, err = openBooks(ctx, tx, transfers...); err != nil {
 		return err
 	}
-	if j.head, err = j.input.head(ctx, tx); err != nil {
+	reach, err := j.input.reach(ctx, tx)
+	if err != nil {
 		return err
 	}
-	if i := slices.IndexFunc(j.books, func(b *book) bool { return b.Reached > j.head }); i >= 0 {
-		return fmt.Errorf("transfer %q has read %q up to position %d, but that ends at %d; the data files do not belong "+
-			"together, so restore them all from one backup", j.books[i].Name, transfers[0].From.Name, j.books[i].Reached, j.head)
+	j.head = reach.UpTo
+	for _, b := range j.books {
+		if b.Reached > j.head {
+			return foreignPosition(b, j.head)
+		}
+		if b.Reached, err = b.passGap(b.Reached, reach); err != nil {
+			return err
+		}
 	}
 	if due, upTo, alone := j.choose(); len(due) > 0 {
 		if err := j.take(ctx, tx, due, upTo, alone); err != nil {
@@ -153,34 +161,39 @@ func (j *job) bound(cuts []cut) []cut {
 	return cuts
 }
 
-func (j *job) take(ctx context.Context, tx warehouse.Tx, due []*book, upTo int64, alone bool) error {
-	after := due[0].Reached
-	cuts, err := j.input.cuts(ctx, tx, after, upTo)
+func (j *job) take(ctx context.Context, tx warehouse.Tx, due []*book, upTo int64, alone bool) (err error) {
+	origin := store.Origin{Input: inputKind(due[0].Transfer)}
+	if origin.Span, origin.Extent, err = j.input.part(ctx, store.Range{After: due[0].Reached, UpTo: upTo}); err != nil {
+		return err
+	}
+	cuts, err := j.input.cuts(ctx, tx, origin.Span)
 	if err != nil {
 		return err
 	}
-	if !alone {
+	if !alone && origin.Extent == store.Delta {
 		cuts = j.bound(cuts)
-		if upTo = cuts[len(cuts)-1].position; len(cuts) > 1 {
+		if origin.Span.UpTo = cuts[len(cuts)-1].position; len(cuts) > 1 {
 			j.half = cuts[len(cuts)/2-1].position
 		}
 	}
 	taken := slices.MaxFunc(due, func(a, b *book) int { return cmp.Compare(a.Records, b.Records) }).Records
-	extracted, err := j.input.extract(ctx, tx, "_extracted_records", after, upTo, taken)
+	extracted, err := j.input.extract(ctx, tx, "_extracted_records", stretch{span: origin.Span, extent: origin.Extent, taken: taken})
 	if err != nil {
 		return err
 	}
-	origin := store.Origin{Input: due[0].From.Name, After: after, UpTo: upTo}
+	origin.Records = extracted.numbers
 	origin.ArrivedAt = slices.MinFunc(cuts, func(a, b cut) int { return a.arrivedAt.Compare(b.arrivedAt) }).arrivedAt
 	var members []*member
 	for _, b := range due {
-		if b.Reached, b.Records = upTo, taken+extracted.records; extracted.records == 0 {
+		if b.Reached, b.Records = origin.Span.UpTo, extracted.numbers.UpTo; extracted.numbers.Len() == 0 {
 			continue
 		}
-		m := &member{Transfer: b.Transfer, tx: tx, book: b, batch: extracted, alone: alone, wary: j.wary}
-		if m.request, err = b.realtimeRequest(ctx, cuts[0].sourceRequest); err != nil {
+		request, err := b.realtimeRequest(ctx, cuts[0].sourceRequest, origin, extracted.shift)
+		if err != nil {
 			return err
 		}
+		m := j.newMember(b, request, extracted)
+		m.alone, m.wary, m.extent = alone, j.wary, origin.Extent
 		m.halts = func(v *errorstack.Verdicts) bool { return exceeded(m.Spec.Errors, v.Failed, m.request.Failed) }
 		members = append(members, m)
 		j.join(m, origin)
@@ -191,9 +204,6 @@ func (j *job) take(ctx context.Context, tx warehouse.Tx, due []*book, upTo int64
 	for _, m := range members {
 		if m.halted && j.half > 0 { // what came before the push with the bad record is loaded
 			return errTooLong
-		}
-		if m.book.Stacked == 0 {
-			m.book.grouping = j.Plan.Grouping(m.Transfer)
 		}
 		if err := m.account(ctx); err != nil {
 			return err
@@ -214,17 +224,16 @@ func (j *job) join(m *member, origin store.Origin) {
 
 // account stacks the records that were kept back, and counts all of them in the request.
 func (m *member) account(ctx context.Context) error {
-	outcome := m.outcome()
-	m.request.add(outcome)
-	if stacked := outcome.Failed + outcome.Held + outcome.Waiting; stacked > 0 {
-		m.book.Stacked += stacked
-		if err := m.Stack().Add(ctx, m.tx, m.batch.table, m.verdictTable, m.request.number, m.halted); err != nil {
-			return err
-		}
+	m.request.Add(m.outcome())
+	m.request.Add(Counts{Records: m.batch.withdrawn + m.batch.erased, Undone: m.batch.withdrawn, Discarded: m.batch.erased})
+	if err := m.stack(ctx, m.batch.table, m.halted); err != nil {
+		return err
 	}
 	if m.halted {
-		m.book.RedRequest = m.request.number
+		m.book.RedRequest, m.request.Extent = m.request.Number, store.Delta
 		m.request.stop(m.verdicts.FailedFrom(0))
+	} else {
+		m.noteWarnings()
 	}
 	return m.settle(ctx)
 }

@@ -14,8 +14,10 @@ import (
 // A store cannot always fill a partial record: it may lack the field, or the row if a filter has turned that down. The
 // transfer then keeps each key's latest values itself. Otherwise a record would be filled only if it happened to share
 // a batch with the one before it. The values are kept as text, one to a row, so that the table outlasts any edit.
+// Like a store's versions, each has the activations that opened and closed it, so that an undo can go back.
 
-func recalledTable(transfer int) string { return fmt.Sprint("freshet.recalled_", transfer) }
+// RecalledTable has those values.
+func RecalledTable(transfer int) string { return fmt.Sprint("freshet.recalled_", transfer) }
 
 // recalls reports whether a transfer keeps such values.
 func recalls(t *plan.Transfer) bool {
@@ -28,7 +30,7 @@ func recalls(t *plan.Transfer) bool {
 }
 
 // Recalled is the table with the values.
-func (f *filling) Recalled() string { return recalledTable(f.ID) }
+func (f *filling) Recalled() string { return RecalledTable(f.ID) }
 
 // Recalls reports whether a field's values are in that table.
 func (f *filling) Recalls(field record.Field) bool { return f.Needs.Has(field) && recalls(f.Transfer) }
@@ -72,13 +74,13 @@ func (r *Runner) forgetUnused(ctx context.Context, t *plan.Transfer) error {
 	}
 	var left bool
 	err := r.Engine.Read(ctx, func(from control.Reader) error {
-		return control.Select(from, "select exists (select 1 from "+recalledTable(t.ID)+")").Into(ctx, &left)
+		return control.Select(from, "select exists (select 1 from "+RecalledTable(t.ID)+")").Into(ctx, &left)
 	})
 	if err != nil || !left {
 		return err
 	}
 	return r.change(ctx, t, func(b *book) error {
-		_, err := b.tx.Exec(ctx, "delete from "+recalledTable(t.ID))
+		_, err := b.tx.Exec(ctx, "delete from "+RecalledTable(t.ID))
 		return err
 	})
 }

@@ -1,6 +1,6 @@
 {{define "create recalled"}}
-create table if not exists {{.Table}} (_key text{{.ScannedText}}, _field text, _value text);
-{{if .Indexed}} create index if not exists recalled_{{.ID}}_key on {{.Table}} (_key); {{end}}
+create table if not exists {{.Recalled}} (_key text{{.ScannedText}}, _field text, _value text, _opened bigint, _closed bigint);
+{{if .Indexed}} create index if not exists recalled_{{.ID}}_key on {{.Recalled}} (_key) where _closed = 0; {{end}}
 {{end}}
 
 {{/* The last word on each key, among the records that are not kept back. */}}
@@ -11,12 +11,18 @@ from (select {{.KeyText "f"}} as _key, _record, _second, _ends from ({{template 
 order by _key, _record desc, _second desc
 {{end}}
 
+{{define "rewind recalled"}}
+delete from {{.Table}} where _opened > {{.Base}};
+update {{.Table}} set _closed = 0 where _closed > {{.Base}}
+{{end}}
+
 {{define "remember"}}
-delete from {{.Recalled}} where _key in (select _key from {{.Latest}});
+{{$activation := print "(select last_activation from freshet.stores where store = " .To.ID ")"}}
+update {{.Recalled}} set _closed = {{$activation}} where _closed = 0 and _key in (select _key from {{.Latest}});
 insert into {{.Recalled}}
 {{range $i, $field := .Needs}}
     {{if $i}} union all {{end}}
-    select l._key, {{$.Label .}}, {{$.AsText .}}
+    select l._key, {{$.Label .}}, {{$.AsText .}}, {{$activation}}, 0
     from {{$.Latest}} l join {{$.Input}} i on i._record = l._record
     where not l._ends and coalesce(strpos(i._absent, '{{.AbsentMark}}'), 0) = 0
 {{end}}

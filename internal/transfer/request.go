@@ -1,19 +1,15 @@
 package transfer
 
 import (
-	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
-	"freshet/internal/control"
 	"freshet/internal/errorstack"
 	"freshet/internal/plan"
-	"freshet/internal/problem"
-	"freshet/internal/sqltext"
-	"freshet/internal/staging"
+	"freshet/internal/store"
 )
 
 // RequestPrefix starts the id of every transfer request.
@@ -24,51 +20,28 @@ type Status string
 
 // The statuses.
 const (
-	Open  Status = "open"
-	Green Status = "green"
-	Red   Status = "red"
+	Open    Status = "open"
+	Waiting Status = "waiting" // for release, or for activation
+	Green   Status = "green"
+	Red     Status = "red"
+	Undone  Status = "undone"
 )
 
-// The kinds of request.
+// Kind says what a request did.
+type Kind string
+
+// The kinds. The first three take records from the input.
 const (
-	realtimeKind = "realtime"
-	retryKind    = "retry"
+	Realtime Kind = "realtime"
+	Standard Kind = "standard"
+	Fetched  Kind = "fetched"
+	Retry    Kind = "retry"
+	// Replay has the records that an undo or a rebuild found wanting, although they had passed before.
+	Replay Kind = "replay"
 )
 
-// Counts say what became of a request's records. All but Warnings add up to Records.
-type Counts struct {
-	Records    int64 `json:"records"`
-	Applied    int64 `json:"applied"`
-	Filtered   int64 `json:"filtered" doc:"Turned down by the filter, or older than their row's version"`
-	Failed     int64 `json:"failed" doc:"On the error stack, with a reason"`
-	Held       int64 `json:"held" doc:"On the error stack, behind a failed record of their group"`
-	Waiting    int64 `json:"waiting" doc:"Valid, and waiting for their red request to be released"`
-	Superseded int64 `json:"superseded"`
-	Discarded  int64 `json:"discarded"`
-	Retried    int64 `json:"retried" doc:"Taken off the error stack by a retry request, which counts them further"`
-	Warnings   int64 `json:"warnings" doc:"Records that missed a check that only warns"`
-}
-
-var countColumns = []string{
-	"records", "applied", "filtered", "failed", "held", "waiting", "superseded", "discarded", "retried", "warnings",
-}
-
-// each has the counts in the order of countColumns.
-func (c *Counts) each() []*int64 {
-	return []*int64{
-		&c.Records, &c.Applied, &c.Filtered, &c.Failed, &c.Held, &c.Waiting, &c.Superseded, &c.Discarded, &c.Retried, &c.Warnings,
-	}
-}
-
-func (c *Counts) add(other Counts) {
-	for i, count := range other.each() {
-		*c.each()[i] += *count
-	}
-}
-
-func (c *Counts) in(state errorstack.State) *int64 {
-	return map[errorstack.State]*int64{errorstack.Failed: &c.Failed, errorstack.Held: &c.Held, errorstack.Waiting: &c.Waiting}[state]
-}
+// takingKinds is the condition that a request takes records from the input.
+const takingKinds = "kind in ('realtime', 'standard', 'fetched')"
 
 // Message is something that a request has to say about some of its records.
 type Message struct {
@@ -79,7 +52,8 @@ type Message struct {
 // Request is a run of a transfer's records with one status.
 type Request struct {
 	ID            string
-	Kind          string
+	Number        int64
+	Kind          Kind
 	Status        Status
 	SourceRequest string // empty unless it follows a source in real time
 	RulesVersion  int
@@ -88,14 +62,40 @@ type Request struct {
 	Messages      []Message
 	Counts
 
-	number, sourceRequest int64
-	stored                []string // the row as it is in the table; nil if it is not there yet
+	Extent    store.Extent
+	Variables Values
+	Span      store.Range // positions in the input
+	Numbers   store.Range // of its records
+	Released  bool        // by an operator
+	DueAgain  bool        // it is undone, and its records have yet to be delivered once more
+
+	sourceRequest int64
+	reachedBefore int64    // the transfer's position
+	shift         int64    // see batch
+	judged        int64    // the last record of a standard request's packages so far
+	base          int64    // the store's last activation before the request's first
+	stored        []string // the row as it is in the table; nil if it is not there yet
 }
 
 // RequestID is what users call a transfer's request.
 func RequestID(t *plan.Transfer, number int64) string {
 	return fmt.Sprint(RequestPrefix, t.Name, "-", number)
 }
+
+func numberOf(requestID string) int64 {
+	number, _ := strconv.ParseInt(requestID[strings.LastIndex(requestID, "-")+1:], 10, 64) // RequestID wrote it
+	return number
+}
+
+// IsPending reports whether it is a standard request that has not been activated, and may still be.
+func (r *Request) IsPending() bool {
+	return r.Kind == Standard && r.Status != Green && r.Status != Undone
+}
+
+// Takes reports whether the request takes records from the input, as opposed to trying some again.
+func (r *Request) Takes() bool { return r.Kind != Retry && r.Kind != Replay }
+
+func (r *Request) stretch() stretch { return stretch{r.Span, r.Extent, r.Numbers.After, r.Numbers} }
 
 func (r *Request) note(text string, records int64) {
 	if i := slices.IndexFunc(r.Messages, func(m Message) bool { return m.Text == text }); i >= 0 {
@@ -106,13 +106,16 @@ func (r *Request) note(text string, records int64) {
 }
 
 // stoppedAt starts the message of a request that turns red.
-const stoppedAt = "stopped at record"
+const stoppedAt = "stopped at "
 
 // stop turns the request red, and names the first of the records that have failed.
 func (r *Request) stop(failed []errorstack.Candidate) {
-	text := fmt.Sprintf("%s %d: %s", stoppedAt, failed[0].Record, failed[0].Fault.Reason)
-	r.Messages = slices.DeleteFunc(r.Messages, func(m Message) bool { return m.Text == text })
-	r.Status, r.Messages = Red, append(r.Messages, Message{text, int64(len(failed))})
+	r.stopAt(fmt.Sprintf("record %d: %s", failed[0].Record, failed[0].Fault.Reason), int64(len(failed)))
+}
+
+func (r *Request) stopAt(what string, records int64) {
+	r.Messages = slices.DeleteFunc(r.Messages, func(m Message) bool { return m.Text == stoppedAt+what })
+	r.Status, r.Messages = Red, append(r.Messages, Message{stoppedAt + what, records})
 }
 
 // StoppedAt gives the message with which the request last turned red.
@@ -123,104 +126,4 @@ func (r *Request) StoppedAt() string {
 		}
 	}
 	return ""
-}
-
-// changing are the columns of a request that can change, in the order of Request.row.
-var changing = append([]string{"status", "rules_version", "closed_at", "messages"}, countColumns...)
-
-func (r *Request) row() []string {
-	messages, _ := json.Marshal(r.Messages) // texts and numbers always encode
-	closedAt := "null"
-	if !r.ClosedAt.IsZero() {
-		closedAt = fmt.Sprint(r.ClosedAt.UnixMicro())
-	}
-	values := []string{sqltext.String(string(r.Status)), fmt.Sprint(r.RulesVersion), closedAt, sqltext.String(string(messages))}
-	for _, count := range r.each() {
-		values = append(values, fmt.Sprint(*count))
-	}
-	return values
-}
-
-func (r *Request) save(ctx context.Context, tx control.Tx, t *plan.Transfer) error {
-	values := r.row()
-	statement := fmt.Sprintf("insert into freshet.requests (transfer, number, id, kind, source_request, opened_at, %s) "+
-		"values (%d, %d, %s, '%s', %d, %d, %s)", strings.Join(changing, ", "),
-		t.ID, r.number, sqltext.String(r.ID), r.Kind, r.sourceRequest, r.OpenedAt.UnixMicro(), strings.Join(values, ", "))
-	if r.stored != nil {
-		var assignments []string
-		for i, was := range r.stored {
-			if was != values[i] {
-				assignments = append(assignments, changing[i]+" = "+values[i])
-			}
-		}
-		if len(assignments) == 0 {
-			return nil
-		}
-		statement = fmt.Sprintf("update freshet.requests set %s where transfer = %d and number = %d",
-			strings.Join(assignments, ", "), t.ID, r.number)
-	}
-	_, err := tx.Exec(ctx, statement)
-	return err
-}
-
-func selectRequests(ctx context.Context, from control.Reader, t *plan.Transfer, clauses string) ([]Request, error) {
-	type row struct {
-		Request
-		messages string
-	}
-	query := fmt.Sprintf("select number, id, kind, source_request, opened_at, %s from freshet.requests where transfer = %d %s",
-		strings.Join(changing, ", "), t.ID, clauses)
-	rows, err := control.Collect(ctx, control.Select(from, query), func(r *row) []any {
-		targets := []any{
-			&r.number, &r.ID, &r.Kind, &r.sourceRequest, control.Time(&r.OpenedAt),
-			&r.Status, &r.RulesVersion, control.Time(&r.ClosedAt), &r.messages,
-		}
-		for _, count := range r.each() {
-			targets = append(targets, count)
-		}
-		return targets
-	})
-	requests := make([]Request, len(rows))
-	for i, r := range rows {
-		if err := json.Unmarshal([]byte(r.messages), &r.Messages); err != nil {
-			return nil, fmt.Errorf("the messages of request %s: %w", r.ID, err)
-		}
-		if r.sourceRequest > 0 {
-			r.SourceRequest = staging.RequestID(t.From.Name, r.sourceRequest)
-		}
-		r.stored = r.row()
-		requests[i] = r.Request
-	}
-	return requests, err
-}
-
-// FindRequest reads one of a transfer's requests.
-func FindRequest(ctx context.Context, from control.Reader, t *plan.Transfer, number int64) (*Request, error) {
-	requests, err := selectRequests(ctx, from, t, fmt.Sprint("and number = ", number))
-	if err == nil && len(requests) == 0 {
-		err = problem.New(problem.NotFound, "there is no request %s; see freshet request list", RequestID(t, number))
-	}
-	if err != nil {
-		return nil, err
-	}
-	return &requests[0], nil
-}
-
-// Request finds one of a transfer's requests.
-func (r *Runner) Request(ctx context.Context, t *plan.Transfer, number int64) (request *Request, err error) {
-	err = r.Engine.Read(ctx, func(from control.Reader) error {
-		request, err = FindRequest(ctx, from, t, number)
-		return err
-	})
-	return request, err
-}
-
-// Requests lists a transfer's newest requests, the newest first. With a source's request, it lists those that took it.
-func (r *Runner) Requests(ctx context.Context, t *plan.Transfer, sourceRequest int64, limit int) (requests []Request, err error) {
-	clauses := fmt.Sprintf("and %d in (0, source_request) order by number desc limit %d", sourceRequest, limit)
-	err = r.Engine.Read(ctx, func(from control.Reader) error {
-		requests, err = selectRequests(ctx, from, t, clauses)
-		return err
-	})
-	return requests, err
 }

@@ -1,10 +1,12 @@
 package transfer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"freshet/internal/control"
 	"freshet/internal/errorstack"
@@ -12,7 +14,6 @@ import (
 	"freshet/internal/problem"
 	"freshet/internal/project"
 	"freshet/internal/store"
-	"freshet/internal/warehouse"
 )
 
 // entriesPerRetry bounds one transaction of a retry, so that real time goes on between them.
@@ -25,28 +26,41 @@ type retry struct {
 	chosen    func(errorstack.Stack) string // a query for their _record; nil for all
 	automatic bool                          // it leaves a request only if it gets somewhere
 	release   bool                          // valid records are applied although the request is red
+	wary      bool                          // see member.wary
 
-	request *Request
-	entered bool
-	after   int64 // the last entry that has been tried
-	done    bool
+	request   *Request    // nil until it has been entered
+	tried     store.Range // in the last transaction
+	variables Values      // of those records' request
+	done      bool
 }
 
 // errFruitless rolls back an automatic retry that would change nothing.
 var errFruitless = errors.New("the retry changes nothing")
 
-// Retry tries the chosen entries again, each with the rest of its group. If there are none, the request has no ID.
+// Retry tries the chosen entries again, each with the rest of its group. If there are none, the request has no ID. A
+// standard request that is red is tried as a whole, and is the one that is given.
 func (r *Runner) Retry(ctx context.Context, t *plan.Transfer, selection *errorstack.Selection) (*Request, error) {
 	try := &retry{Runner: r, transfer: t}
-	if selection == nil {
-		return try.run(ctx)
+	if selection != nil {
+		try.chosen = func(s errorstack.Stack) string { return s.Selected(*selection) + " union (" + s.Orphans() + ")" }
 	}
-	try.chosen = func(s errorstack.Stack) string { return s.Selected(*selection) + " union (" + s.Orphans() + ")" }
 	request, err := try.run(ctx)
-	if err != nil {
-		return nil, err
+	if err == nil && selection != nil {
+		err = r.releaseHeld(ctx, t)
 	}
-	return request, r.releaseHeld(ctx, t)
+	if err != nil || t.IsRealtime() {
+		return request, err
+	}
+	queue, err := r.queue(ctx, []*plan.Transfer{t})
+	for _, pending := range queue {
+		if pending.Status == Red {
+			return r.reconsider(ctx, t, pending.Number, false)
+		} else if request.ID == "" && pending.Failed+pending.Held > 0 {
+			return nil, problem.New(problem.Conflict, "the stacked records belong to request %s, and can be retried once that "+
+				"is activated; first run %s", pending.ID, Awaits(t, &pending.Request))
+		}
+	}
+	return request, err
 }
 
 // RetryLookups tries again the records that a lookup did not find a row for.
@@ -61,6 +75,12 @@ func (r *Runner) RetryLookups(ctx context.Context, t *plan.Transfer) error {
 	return r.releaseHeld(ctx, t)
 }
 
+// RetryAll tries every entry again, and leaves a request only if that changes any.
+func (r *Runner) RetryAll(ctx context.Context, t *plan.Transfer) error {
+	_, err := (&retry{Runner: r, transfer: t, automatic: true}).run(ctx)
+	return err
+}
+
 // releaseHeld applies the held records that have nothing in front of them any more. Each round can free further ones.
 func (r *Runner) releaseHeld(ctx context.Context, t *plan.Transfer) error {
 	for {
@@ -71,47 +91,17 @@ func (r *Runner) releaseHeld(ctx context.Context, t *plan.Transfer) error {
 	}
 }
 
-// Resume finishes what error stacks may have been in the middle of when the process stopped, and brings their groups
-// up to date with the project. It comes before the transfers' first job.
-func (r *Runner) Resume(ctx context.Context, transfers []*plan.Transfer) error {
-	var positions map[int]Position
-	err := r.Engine.Read(ctx, func(from control.Reader) (err error) {
-		positions, err = Positions(ctx, from)
-		return err
-	})
-	for _, t := range transfers {
-		if err == nil {
-			err = r.resume(ctx, t, positions[t.ID])
-		}
-	}
-	return err
-}
-
-func (r *Runner) resume(ctx context.Context, t *plan.Transfer, position Position) error {
-	if err := r.forgetUnused(ctx, t); err != nil || position.Stacked == 0 {
-		return err
-	}
-	if grouping := r.Plan.Grouping(t); position.grouping != grouping {
-		if _, err := (&retry{Runner: r, transfer: t}).run(ctx); err != nil {
-			return err
-		}
-		return r.change(ctx, t, func(b *book) error {
-			b.grouping = grouping
-			return nil
-		})
-	}
-	return errors.Join(r.RetryLookups(ctx, t), r.releaseHeld(ctx, t))
-}
-
-// Release applies the valid records of a red request, and lets its transfer go on.
+// Release applies the valid records of a request that is red or waits for its release, and lets its transfer go on.
 func (r *Runner) Release(ctx context.Context, t *plan.Transfer, number int64) error {
 	request, err := r.Request(ctx, t, number)
-	if err != nil || request.Status != Red {
-		return err
-	}
-	_, err = (&retry{Runner: r, transfer: t, release: t.Spec.Errors.Mode != project.Stop}).run(ctx)
-	if err == nil {
-		request, err = r.Request(ctx, t, number)
+	switch {
+	case err != nil:
+	case request.IsPending():
+		request, err = r.reconsider(ctx, t, number, true)
+	case request.Status == Red:
+		if _, err = (&retry{Runner: r, transfer: t, release: t.Spec.Errors.Mode != project.Stop}).run(ctx); err == nil {
+			request, err = r.Request(ctx, t, number)
+		}
 	}
 	if err == nil && request.Status == Red {
 		return problem.New(problem.Conflict, "request %s still has %d failed records, and transfer %q has errors.mode stop; "+
@@ -120,31 +110,17 @@ func (r *Runner) Release(ctx context.Context, t *plan.Transfer, number int64) er
 	return err
 }
 
-// change runs work on one transfer's book, in a transaction.
-func (r *Runner) change(ctx context.Context, t *plan.Transfer, work func(*book) error) error {
-	return r.Engine.Write(ctx, []string{t.To.Name}, func(tx warehouse.Tx) error {
-		books, err := openBooks(ctx, tx, t)
-		if err != nil {
-			return err
-		}
-		if err := work(books[0]); err != nil {
-			return err
-		}
-		return books[0].save(ctx)
-	})
-}
-
 func (try *retry) run(ctx context.Context) (*Request, error) {
-	for try.request = new(Request); !try.done; {
+	for !try.done {
 		switch err := try.change(ctx, try.transfer, func(b *book) error { return try.next(ctx, b) }); {
 		case errors.Is(err, errFruitless):
 		case err != nil:
 			return nil, err
-		case try.entered:
+		case try.request != nil:
 			try.OnChange(try.transfer.To.Name)
 		}
 	}
-	return try.request, nil
+	return cmp.Or(try.request, new(Request)), nil
 }
 
 // next tries as many entries as go into one transaction.
@@ -153,105 +129,149 @@ func (try *retry) next(ctx context.Context, b *book) error {
 	if try.done = true; b.Stacked == 0 && !red || red && try.automatic {
 		return nil
 	}
-	entries, err := try.extract(ctx, b)
-	if err != nil {
-		return err
-	}
-	if entries.records > 0 {
-		if err := try.apply(ctx, b, entries); err != nil {
+	// A red request's entries go all at once, since it is loaded whole or not at all.
+	condition, err := "true", error(nil)
+	if try.tried = (store.Range{After: try.tried.UpTo, UpTo: b.Records}); !red {
+		if condition, err = try.choose(ctx, b); err != nil || condition == "" {
 			return err
 		}
-	} else if red {
+	}
+	entries, err := b.entries(ctx, b.Stack(), b.Transfer, condition, "_retried_entries")
+	switch {
+	case err != nil:
+		return err
+	case entries.records > 0:
+		return try.apply(ctx, b, entries)
+	default:
 		return b.resume(ctx)
 	}
-	return nil
 }
 
-// extract loads the next entries. A red request's go all at once, since it is loaded whole or not at all.
-func (try *retry) extract(ctx context.Context, b *book) (batch, error) {
+// choose gives the condition on the next entries, or "" if there are none.
+func (try *retry) choose(ctx context.Context, b *book) (string, error) {
 	stack, condition := b.Stack(), "true"
-	if b.RedRequest == 0 {
-		condition = fmt.Sprint("s._record > ", try.after)
-		if try.chosen != nil {
-			chosen, err := b.tx.Compute(ctx, "_chosen_entries", try.chosen(stack))
-			if err != nil || chosen == 0 {
-				return batch{}, err
-			}
-			if _, err := b.tx.Compute(ctx, "_chosen_groups", stack.WithGroups("_chosen_entries")); err != nil {
-				return batch{}, err
-			}
-			condition += " and " + errorstack.Among("_chosen_groups")
+	if try.chosen != nil {
+		chosen, err := b.tx.Compute(ctx, "_chosen_entries", try.chosen(stack))
+		if err != nil || chosen == 0 {
+			return "", err
 		}
-		const last = `select count(*), coalesce(max(_record + case when _paired then 1 else 0 end), 0)
-			from (select _record, _paired from %s s where %s order by _record limit %d) next_entries`
-		var count int64
-		err := control.Select(b.tx, fmt.Sprintf(last, stack.Table(), condition, entriesPerRetry)).Into(ctx, &count, &try.after)
-		if err != nil {
-			return batch{}, err
+		if _, err := b.tx.Compute(ctx, "_chosen_groups", stack.WithGroups("_chosen_entries")); err != nil {
+			return "", err
 		}
-		try.done, condition = count < entriesPerRetry, fmt.Sprint(condition, " and s._record <= ", try.after)
+		condition = errorstack.Among("_chosen_groups")
 	}
-	entries := batch{table: "_retried_entries", absent: b.From.Partial(), moved: b.From.Source != nil, paired: true}
-	var err error
-	entries.records, err = stack.Extract(ctx, b.tx, b.From.Layout, condition, entries.table)
+	if !b.IsRealtime() { // those of a request that has not been activated would overtake it
+		pending, err := b.find(ctx, isPending)
+		if err != nil {
+			return "", err
+		}
+		if i := slices.IndexFunc(pending, (*Request).IsPending); i >= 0 {
+			try.tried.UpTo = pending[i].Numbers.After
+		}
+	}
+	const next = `select count(*), coalesce(min(_record), 0), coalesce(max(_record + case when _paired then 1 else 0 end), 0)
+		from (select _record, _paired from %s s where %s and %s order by _record limit %d) next_entries`
+	var count, first, last int64
+	query := fmt.Sprintf(next, stack.Table(), condition, try.tried.Holds("s._record"), entriesPerRetry)
+	if err := control.Select(b.tx, query).Into(ctx, &count, &first, &last); err != nil || count == 0 {
+		return "", err
+	}
+	try.done, try.tried.UpTo = count < entriesPerRetry, last
+	if len(b.Variables) > 0 {
+		owners, err := b.find(ctx, fmt.Sprintf("%s and status <> 'undone' and record_after < %d and record_up_to >= %[2]d", takingKinds, first))
+		if try.variables = nil; len(owners) > 0 {
+			try.variables, try.tried.UpTo = owners[0].Variables, min(last, owners[0].Numbers.UpTo)
+			try.done = try.done && try.tried.UpTo == last
+		}
+		if err == nil {
+			try.variables, err = try.variables.complete(ctx, b.tx, b.Transfer)
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+	return condition + " and " + try.tried.Holds("s._record"), nil
+}
+
+// entries loads those of a stack or its archive that meet a condition, for one version of the transfer.
+func (b *book) entries(ctx context.Context, from errorstack.Stack, version *plan.Transfer, condition, table string) (entries batch, err error) {
+	entries = batch{table: table, absent: version.From.Partial(), moved: version.From.Source != nil, paired: true}
+	entries.records, err = from.Extract(ctx, b.tx, version.From.Layout, condition, table)
 	return entries, err
 }
 
 func (try *retry) apply(ctx context.Context, b *book, entries batch) (err error) {
-	m := &member{Transfer: b.Transfer, tx: b.tx, book: b, batch: entries, alone: b.Shares(), request: b.draft(retryKind)}
-	if try.entered {
-		if m.request, err = b.request(ctx, try.request.number); err != nil {
-			return err
-		}
+	request := b.draft(Retry)
+	if try.request == nil {
+		err = b.noteBase(ctx, request)
+	} else {
+		request, err = b.request(ctx, try.request.Number)
 	}
 	first := int64(math.MaxInt64)
-	if b.RedRequest > 0 && !try.release {
-		if first, err = b.firstOfRed(ctx); err != nil {
-			return err
-		}
+	if err == nil && b.RedRequest > 0 && !try.release {
+		first, err = b.firstOfRed(ctx)
 	}
+	if err != nil {
+		return err
+	}
+	m := try.newMember(b, request, entries)
+	m.alone, m.wary, m.again, m.variables = b.Shares(), try.wary, true, try.variables
 	m.halts = func(v *errorstack.Verdicts) bool { return exceeded(b.Spec.Errors, int64(len(v.FailedFrom(first))), 0) }
-	stack, among := b.Stack(), errorstack.Among(entries.table)
-	before, err := stack.Tally(ctx, b.tx, among)
+	origin := store.Origin{Input: store.FromErrorStack, Records: try.tried, Extent: store.Delta, ArrivedAt: control.Now()}
+	changed, err := m.restate(ctx, func() error { return run(ctx, []*step{{tx: b.tx, members: []*member{m}, origin: origin}}) })
 	if err != nil {
 		return err
-	}
-	s := &step{tx: b.tx, members: []*member{m}, origin: store.Origin{Input: store.FromErrorStack, ArrivedAt: control.Now()}}
-	if err := run(ctx, []*step{s}); err != nil {
-		return err
-	}
-	verdicts, err := m.verdictsTable(ctx)
-	if err != nil {
-		return err
-	}
-	changed, err := stack.Restate(ctx, b.tx, entries.table, verdicts, m.halted)
-	if err != nil {
-		return err
-	}
-	if changed == 0 && try.automatic {
+	} else if changed == 0 && try.automatic {
 		return errFruitless
 	}
-	after, err := stack.Tally(ctx, b.tx, among)
-	if err != nil {
+	if err := m.settle(ctx); err != nil {
 		return err
 	}
-	retried := func(c *Counts) *int64 { return &c.Retried }
-	if err := errors.Join(b.move(ctx, before, -1, retried), b.move(ctx, after, 1, retried), m.settle(ctx)); err != nil {
-		return err
-	}
-	m.request.add(m.outcome())
-	m.request.Status, m.request.ClosedAt = Green, control.Now()
-	b.enter(m.request)
-	if try.request, try.entered = m.request, true; !m.halted {
+	request.Add(m.outcome())
+	b.close(request)
+	b.enter(request)
+	if try.request = request; !m.halted {
+		m.noteWarnings()
 		return b.resume(ctx)
 	}
 	red, err := b.request(ctx, b.RedRequest)
 	if err == nil {
 		failed := m.verdicts.FailedFrom(first)
 		red.stop(failed)
-		m.request.stop(failed)
+		request.stop(failed)
 	}
 	return err
+}
+
+// restate has a member's entries judged, and brings the stack and their requests' counts up to date with the verdicts.
+func (m *member) restate(ctx context.Context, judge func() error) (changed int64, err error) {
+	stack, among := m.Stack(), errorstack.Among(m.batch.table)
+	before, err := stack.Tally(ctx, m.tx, among)
+	if err == nil {
+		err = judge()
+	}
+	if err != nil {
+		return 0, err
+	}
+	verdicts, err := m.verdictsTable(ctx)
+	if err != nil {
+		return 0, err
+	}
+	if changed, err = stack.Restate(ctx, m.tx, m.batch.table, verdicts, m.request.Number, m.halted); err != nil {
+		return 0, err
+	}
+	after, err := stack.Tally(ctx, m.tx, among)
+	if err == nil {
+		err = errors.Join(m.book.move(ctx, before, -1, errorstack.Retried), m.book.move(ctx, after, 1, errorstack.Retried))
+	}
+	if err != nil || m.verdicts.Superseded == 0 {
+		return changed, err
+	}
+	superseded, err := stack.Archive().Tally(ctx, m.tx, among+" and _outcome = 'superseded'")
+	if err == nil {
+		err = m.book.rebook(ctx, superseded, 1, errorstack.Retried)
+	}
+	return changed, err
 }
 
 // firstOfRed gives the first entry of the red request. Older entries of the stack do not keep it red.
@@ -261,7 +281,7 @@ func (b *book) firstOfRed(ctx context.Context) (first int64, err error) {
 	return first, err
 }
 
-// resume ends the red status of a transfer's request, if it has one.
+// resume ends the red status of a transfer's real-time request, if it has one.
 func (b *book) resume(ctx context.Context) error {
 	if b.RedRequest == 0 {
 		return nil

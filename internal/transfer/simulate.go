@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -23,12 +24,12 @@ var Steps = []string{"extract", "filter", "rules", "checks", "activate"}
 
 // Trial says what to simulate.
 type Trial struct {
-	// After and UpTo are positions in the input. If UpTo is 0 the records are those that are due, or else those of the
-	// newest request.
-	After, UpTo int64
-	Where       string // SQL over the input's fields, which the caller has vetted
-	Until       string // a step
-	Rows        int    // to show of each step
+	// Span is positions in the input. Without it the records are those that are due, or else those of the newest request.
+	Span  store.Range
+	Set   map[string]string // variables
+	Where string            // SQL over the input's fields, which the caller has vetted
+	Until string            // a step
+	Rows  int               // to show of each step
 }
 
 // Stage is the outcome of one step of a simulation.
@@ -55,20 +56,34 @@ func (r *Runner) Simulate(ctx context.Context, t *plan.Transfer, trial Trial) (*
 	if !slices.Contains(Steps, trial.Until) {
 		return nil, problem.New(problem.Invalid, "%q is not a step%s", trial.Until, problem.Suggest(trial.Until, Steps))
 	}
+	given, err := r.given(t, trial.Set)
+	if err != nil {
+		return nil, err
+	}
 	s := &simulation{Trial: trial}
-	err := r.change(ctx, t, func(b *book) error {
-		extracted, err := s.extract(ctx, r, b)
+	err = r.change(ctx, t, func(b *book) error {
+		wanted, err := s.choose(ctx, r, b)
 		if err != nil {
 			return err
 		}
-		m := &member{Transfer: t, tx: b.tx, book: b, batch: extracted, alone: t.Shares(), request: b.draft(realtimeKind)}
+		extracted, err := s.extract(ctx, r, b, wanted)
+		if err != nil {
+			return err
+		}
+		m := r.newMember(b, b.draft(Realtime), extracted)
+		if m.variables, err = given.complete(ctx, b.tx, t); err != nil {
+			return err
+		}
+		if m.alone = t.Shares(); s.Where == "" { // chosen records must not seem to replace all the others
+			m.extent = wanted.extent
+		}
 		m.halts = func(v *errorstack.Verdicts) bool { return exceeded(t.Spec.Errors, v.Failed, 0) }
 		return cmp.Or(s.run(ctx, m), errRollBack)
 	})
 	if errors.Is(err, errRollBack) {
 		return &s.Simulation, nil
 	}
-	return nil, OperatorError(err)
+	return nil, OperatorError(r.Engine.Blame(err))
 }
 
 type simulation struct {
@@ -76,23 +91,45 @@ type simulation struct {
 	Simulation
 }
 
-func (s *simulation) extract(ctx context.Context, r *Runner, b *book) (batch, error) {
-	from := r.input(b.From)
-	if s.UpTo == 0 {
-		head, err := from.head(ctx, b.tx)
-		if err != nil {
-			return batch{}, err
+// choose finds the records to simulate with.
+func (s *simulation) choose(ctx context.Context, r *Runner, b *book) (stretch, error) {
+	wanted := stretch{span: s.Span, extent: store.Delta}
+	if s.Span.UpTo > 0 {
+		return wanted, nil
+	}
+	if b.Spec.Full {
+		full, err := (&standardRun{Runner: r, head: -1}).choose(ctx, b)
+		if full != nil || err != nil {
+			full = cmp.Or(full, &wanted)
+			full.taken = b.Records
+			return *full, err
 		}
-		if s.After, s.UpTo = b.Reached, head; b.Reached == head {
-			if s.After, s.UpTo, err = b.newestInput(ctx); err != nil {
-				return batch{}, err
-			}
+	} else {
+		reach, err := r.log(b.Transfer).reach(ctx, b.tx)
+		if wanted.span, wanted.taken = (store.Range{After: b.Reached, UpTo: reach.UpTo}), b.Records; err != nil || wanted.span.Len() > 0 {
+			return wanted, err
 		}
 	}
-	if s.UpTo == 0 {
-		return batch{}, problem.New(problem.NotFound, "%q has no records yet to simulate transfer %q with", b.From.Name, b.Name)
+	newest, err := selectRequests(ctx, b.tx, b.Transfer, takingKinds+" and status <> 'undone' order by number desc limit 1")
+	if err == nil && len(newest) == 0 {
+		err = problem.New(problem.NotFound, "%q has no records yet to simulate transfer %q with", b.From.Name, b.Name)
 	}
-	extracted, err := from.extract(ctx, b.tx, "_extracted_records", s.After, s.UpTo, b.Records)
+	if err != nil {
+		return wanted, err
+	}
+	return stretch{span: newest[0].Span, extent: newest[0].Extent, taken: newest[0].Numbers.After}, nil
+}
+
+func (s *simulation) extract(ctx context.Context, r *Runner, b *book, wanted stretch) (extracted batch, err error) {
+	if b.From.View == nil {
+		if b.From.Store != nil {
+			wanted.taken = b.Records
+		}
+		extracted, err = r.log(b.Transfer).extract(ctx, b.tx, "_extracted_records", wanted)
+	} else {
+		extracted.table, extracted.numbers.After = "_extracted_records", b.Records
+		extracted.records, err = b.tx.Compute(ctx, extracted.table, copiedInput{b.Transfer}.query(b.tx.Dialect(), wanted))
+	}
 	if err != nil || s.Where == "" {
 		return extracted, err
 	}
@@ -106,17 +143,8 @@ func (s *simulation) extract(ctx context.Context, r *Runner, b *book) (batch, er
 	return extracted, err
 }
 
-// newestInput gives the part of the input that the newest real-time request took.
-func (b *book) newestInput(ctx context.Context) (after, upTo int64, err error) {
-	requests, err := selectRequests(ctx, b.tx, b.Transfer, "and kind = '"+realtimeKind+"' order by number desc limit 1")
-	if err != nil || len(requests) == 0 {
-		return 0, 0, err
-	}
-	return b.To.InputOf(ctx, b.tx, requests[0].ID)
-}
-
 func (s *simulation) run(ctx context.Context, m *member) error {
-	only := &step{tx: m.tx, members: []*member{m}, origin: store.Origin{Input: m.From.Name}}
+	only := &step{tx: m.tx, members: []*member{m}, origin: store.Origin{Extent: m.extent}}
 	before, err := m.To.State(ctx, m.tx)
 	if err != nil {
 		return err
@@ -150,7 +178,7 @@ func (s *simulation) run(ctx context.Context, m *member) error {
 		{asInput, m.filled + " i where _record in " + passing, "_record"},
 		{asRows, ruled, "_record, _part"},
 		{asRows, statements.Render("accepted", m.view()) + " e where _passes", "_record, _part"},
-		{change, "(" + m.To.Images(before.LastActivation, before.LastActivation+1) + ") c",
+		{change, "(" + m.To.Images(before.LastActivation, math.MaxInt64) + ") c",
 			strings.Join(slices.Concat([]string{"_seq"}, m.To.RowKey().Columns(), []string{"_sign"}), ", ")},
 	}
 	for i, stage := range stages[:slices.Index(Steps, s.Until)+1] {

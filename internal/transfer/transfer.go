@@ -1,13 +1,13 @@
 // Package transfer moves records from a source or a store into a store, in five steps: extract, filter, rules, checks,
 // activate.
 //
-// Real time, retries and simulations are the same steps over different inputs. Each step is SQL over a whole batch.
-// One warehouse transaction holds the rows, the error stack, the request's counts and the transfer's position, which
-// is why each record takes effect exactly once.
+// Real time, standard requests, retries, replays and simulations are the same steps over different inputs. Each step is
+// SQL over a whole batch. One warehouse transaction holds the rows, the error stack, the request's counts and the
+// transfer's position, which is why each record takes effect exactly once.
 //
-// realtime.go, retry.go and simulate.go choose the records, and step.go takes them through:
+// realtime.go, standard.go, retry.go, replay.go and simulate.go choose the records, and step.go takes them through:
 //
-//	extract    extract.go; fill.go and recall.go complete partial records
+//	extract    input.go; fill.go and recall.go complete partial records
 //	filter     evaluate.go  ┐
 //	rules      rules.go     ├ one statement, evaluate.sql; narrow.go finds the records that raise errors
 //	checks     checks.go    ┘

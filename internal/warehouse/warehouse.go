@@ -36,7 +36,8 @@ type Engine interface {
 // name, so theirs start with an underscore, which those cannot.
 type Tx interface {
 	control.Tx
-	// Load adds batches, which all have the given columns, to a work table. The first call creates the table.
+	// Load adds batches, which all have the given columns, to a work table. The first call creates the table. A call
+	// without batches that comes before the first Exec lets the engine prepare for later ones with the same columns.
 	Load(ctx context.Context, table string, columns []record.Column, batches ...record.Batch) error
 	// Compute makes the result of a query a work table, in place of any of that name, and counts its rows.
 	//
@@ -45,6 +46,8 @@ type Tx interface {
 	Compute(ctx context.Context, table, query string) (int64, error)
 	// Extend is like Compute, and adds the result to a work table that exists.
 	Extend(ctx context.Context, table, query string) (int64, error)
+	// Drop removes a work table, if there is one of that name.
+	Drop(ctx context.Context, table string) error
 	Dialect() Dialect
 }
 

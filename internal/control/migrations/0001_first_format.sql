@@ -39,6 +39,7 @@ create table source_requests (
     file text not null,
     primary key (source, number)
 );
+create index full_requests on source_requests (source, number) where is_full;
 
 -- The Arrow data comes last, so that SQLite reads the other columns without touching it. A package that was written
 -- as part of a draft has its data there.

@@ -32,6 +32,11 @@ func (t *transaction) Load(ctx context.Context, table string, columns []record.C
 	if rows > 0 {
 		l.filled = record.Filled(l.batches...)
 	}
+	if rows == 0 {
+		if err := t.prepare(l); err != nil {
+			return err
+		}
+	}
 	if len(l.filled) == 0 {
 		return t.add(ctx, table, l.nulls(rows))
 	}

@@ -28,24 +28,46 @@ func (views arrowViews) release() {
 }
 
 func (t *transaction) loadValues(ctx context.Context, l load) error {
-	batches := make([]arrow.RecordBatch, len(l.batches))
-	for i, batch := range l.batches {
-		batches[i] = batch.Arrow(l.filled)
+	view, err := t.view(l)
+	if err != nil {
+		return err
+	} else if view == nil {
+		return t.loadAsText(ctx, l)
 	}
-	key := l.viewKey()
-	view := t.in.views[key]
-	if view == nil {
-		if t.begun {
-			return t.loadAsText(ctx, l)
-		}
-		var err error
-		if view, err = t.in.register(key, batches[0].Schema()); err != nil {
-			return err
-		}
+	sent := l.filled
+	if view.schema.NumFields() > len(sent) {
+		sent = l.withAllColumns().filled
 	}
-	view.waiting = batches
+	for _, batch := range l.batches {
+		view.waiting = append(view.waiting, batch.Arrow(sent))
+	}
 	defer func() { view.waiting, view.current = nil, nil }()
 	return t.add(ctx, l.table, l.query("memory.main."+view.name, func(c record.Column) string { return c.Name }))
+}
+
+// prepare registers a view with all columns, which serves whichever of them a later load fills.
+func (t *transaction) prepare(l load) error {
+	_, err := t.view(l.withAllColumns())
+	return err
+}
+
+func (l load) withAllColumns() load {
+	l.filled = make([]int, len(l.columns))
+	for i := range l.filled {
+		l.filled[i] = i
+	}
+	return l
+}
+
+// view gives one that has the filled columns. It is nil if there is none, and it is too late to make one.
+func (t *transaction) view(l load) (*arrowView, error) {
+	key := l.viewKey()
+	if view := t.in.views[key]; view != nil {
+		return view, nil
+	} else if !t.begun {
+		return t.in.register(key, record.NewBuilder(l.columns).Batch().Arrow(l.filled).Schema())
+	}
+	return t.in.views[l.withAllColumns().viewKey()], nil
 }
 
 func (l load) viewKey() string {

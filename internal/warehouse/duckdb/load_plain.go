@@ -10,3 +10,5 @@ type arrowViews struct{}
 func (*arrowViews) release() {}
 
 func (t *transaction) loadValues(ctx context.Context, l load) error { return t.loadAsText(ctx, l) }
+
+func (*transaction) prepare(load) error { return nil }

@@ -105,6 +105,15 @@ func (t *transaction) Extend(ctx context.Context, table, query string) (int64, e
 	return t.fill(ctx, "insert into "+workSchema+table+" "+query)
 }
 
+func (t *transaction) Drop(ctx context.Context, table string) error {
+	if !t.tables[table] {
+		return nil
+	}
+	t.tables[table] = false // a rollback would bring it back, so it is still cleaned up
+	_, err := t.exec(ctx, "drop table "+workSchema+table)
+	return t.remember(err)
+}
+
 const workSchema = "temp.main."
 
 // fill reads the count as a result, because the driver reports no changed rows for CREATE TABLE AS.

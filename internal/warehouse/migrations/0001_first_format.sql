@@ -50,10 +50,12 @@ create table freshet.stores (
     store integer not null,
     last_activation bigint not null,
     activated_at bigint not null,
-    row_count bigint not null
+    row_count bigint not null,
+    pruned_up_to bigint not null, -- the versions that this activation or an earlier one closed may be gone
+    outdated text not null        -- why the store should be rebuilt, or empty
 );
 
--- The journal. An activation took its transfer's input after position input_from, up to input_to.
+-- The journal: see store.Origin. Numbers rise, and may have gaps.
 create table freshet.activations (
     store integer not null,
     activation bigint not null,
@@ -64,9 +66,24 @@ create table freshet.activations (
     request text not null,
     rules_version integer not null,
     input text not null,
-    input_from bigint not null,
-    input_to bigint not null,
-    variables text not null
+    input_after bigint not null,
+    input_up_to bigint not null,
+    record_after bigint not null,
+    record_up_to bigint not null,
+    extent text not null,
+    variables text not null,
+    alone boolean not null,
+    void boolean not null
+);
+
+-- The source requests that have been undone. Transfers pass over their packages.
+create table freshet.withdrawals (
+    source text not null,
+    request bigint not null,
+    record_after bigint not null,
+    record_up_to bigint not null,
+    done_by text not null,
+    done_at bigint not null
 );
 
 -- How far each transfer has read: a package of a stream, or an activation of a store.
@@ -78,7 +95,8 @@ create table freshet.positions (
     last_request bigint not null,
     open_request bigint not null,
     red_request bigint not null,
-    grouping_rule text not null
+    grouping_rule text not null,
+    accepts_gap boolean not null
 );
 
 create table freshet.requests (
@@ -92,6 +110,18 @@ create table freshet.requests (
     opened_at bigint not null,
     closed_at bigint,
     messages text not null,
+    extent text not null,
+    variables text not null,
+    reached_before bigint not null,
+    input_after bigint not null,
+    input_up_to bigint not null,
+    record_after bigint not null,
+    record_up_to bigint not null,
+    shift bigint not null,
+    judged bigint not null,
+    base bigint not null,
+    released boolean not null,
+    due_again boolean not null,
     records bigint not null,
     applied bigint not null,
     filtered bigint not null,
@@ -101,6 +131,8 @@ create table freshet.requests (
     superseded bigint not null,
     discarded bigint not null,
     retried bigint not null,
+    undone bigint not null,
+    fetched bigint not null,
     warnings bigint not null
 );
 

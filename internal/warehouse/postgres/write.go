@@ -72,6 +72,15 @@ func (t *transaction) Extend(ctx context.Context, table, query string) (int64, e
 	return t.fill(ctx, table, "insert into "+workSchema+table+" "+query)
 }
 
+func (t *transaction) Drop(ctx context.Context, table string) error {
+	if !t.tables[table] {
+		return nil
+	}
+	delete(t.tables, table)
+	_, err := t.Exec(ctx, "drop table "+workSchema+table)
+	return err
+}
+
 // fill runs statements under a savepoint, and gives the count of the first.
 func (t *transaction) fill(ctx context.Context, table string, statements ...string) (int64, error) {
 	all := slices.Concat([]string{"savepoint fill"}, statements, []string{"release fill"})

@@ -1,0 +1,190 @@
+package plan
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"freshet/internal/control"
+	"freshet/internal/format"
+	"freshet/internal/problem"
+	"freshet/internal/project"
+	"freshet/internal/record"
+	"freshet/internal/staging"
+	"freshet/internal/store"
+)
+
+// boundTransfer is as much of a Transfer as it takes to replay its activations when the project has moved on. It lacks
+// lookups and sql, and whatever SQL came from the environment: a transfer that has any of these Keeps its results.
+type boundTransfer struct {
+	FromSource bool          `json:"from_source,omitempty"`
+	Partial    bool          `json:"partial,omitempty"`
+	Variables  []Variable    `json:"variables,omitempty"`
+	Filter     *Expression   `json:"filter,omitempty"`
+	HasSQL     bool          `json:"has_sql,omitempty"`
+	Rules      []Rule        `json:"rules"`
+	Checks     []Check       `json:"checks,omitempty"`
+	Group      []Rule        `json:"group,omitempty"`
+	Version    *record.Field `json:"version_field,omitempty"`
+	Keyed      bool          `json:"keyed,omitempty"`
+	Siblings   []int         `json:"siblings,omitempty"`
+	Shares     bool          `json:"shares,omitempty"`
+	Keeps      bool          `json:"keeps,omitempty"`
+	Identity   record.Fields `json:"identity,omitempty"`
+	Needs      record.Fields `json:"needs,omitempty"`
+}
+
+func (e *Expression) withoutSecrets() *Expression {
+	if e == nil || e.Written.Template == "" {
+		return e
+	}
+	return &Expression{Type: e.Type, Operands: e.Operands, Varies: e.Varies}
+}
+
+func (t *Transfer) bound() boundTransfer {
+	rule := func(r Rule) Rule {
+		if r.Copies == nil {
+			r.Expression = r.withoutSecrets()
+		}
+		return r
+	}
+	return boundTransfer{
+		FromSource: t.From.Source != nil, Partial: t.From.Partial(), Filter: t.Filter.withoutSecrets(), HasSQL: t.SQL != nil,
+		Variables: mapped(t.Variables, func(v Variable) Variable { return Variable{&Expression{Type: v.Type}, v.Name} }),
+		Rules:     mapped(t.Rules, rule), Group: mapped(t.Group, rule), Version: t.To.Version,
+		Checks:   mapped(t.Checks, func(c Check) Check { return Check{c.withoutSecrets(), c.Name, c.Warn} }),
+		Siblings: slices.Sorted(slices.Values(mapped(t.Siblings, func(s *Transfer) int { return s.ID }))),
+		Keyed:    t.Keyed, Shares: t.shares, Keeps: t.keeps, Identity: t.Identity, Needs: t.Needs,
+	}
+}
+
+// Lineage is all versions of one transfer, the oldest first. The transfer may have left the project.
+type Lineage struct {
+	Versions []*Transfer
+	// Current is nil for a transfer that has left.
+	Current *Transfer
+	// foreign are the versions that ran in another time zone than today's, and depend on it.
+	foreign []int
+}
+
+// Latest is the version under which the transfer's error stack is kept.
+func (l Lineage) Latest() *Transfer { return l.Versions[len(l.Versions)-1] }
+
+// Version gives a version that is to be replayed.
+func (l Lineage) Version(number int) (*Transfer, error) {
+	i := slices.IndexFunc(l.Versions, func(t *Transfer) bool { return t.Version == number })
+	switch {
+	case i < 0:
+		return nil, fmt.Errorf("transfer %q has no version %d", l.Latest().Name, number)
+	case slices.Contains(l.foreign, number):
+		return nil, problem.New(problem.Conflict, "transfer %q ran in another time zone then, so its results cannot be "+
+			"reproduced; run freshet rebuild %s first", l.Latest().Name, l.Latest().To.Name)
+	default:
+		return l.Versions[i], nil
+	}
+}
+
+// Lineages gives every transfer that has ever written a store, by id, unless it has been dropped.
+func (p *Plan) Lineages(ctx context.Context, from control.Reader, target *store.Store) (map[int]*Lineage, error) {
+	lineages := map[int]*Lineage{}
+	for _, id := range target.Writers {
+		const query = "select kind, id, version, name, definition from freshet.definitions where kind = 'transfer' and id = $1 order by version"
+		definitions, err := control.Collect(ctx, control.Select(from, query, id), (*Definition).targets)
+		if err != nil {
+			return nil, err
+		}
+		versions, err := decode[transferDefinition](definitions, "transfer")
+		if err != nil {
+			return nil, err
+		}
+		l := &Lineage{}
+		for _, t := range p.Into(target) {
+			if t.ID == id {
+				l.Current = t
+			}
+		}
+		for _, version := range versions {
+			if l.Current != nil && l.Current.Version == version.version {
+				l.Versions = append(l.Versions, l.Current)
+			} else if l.Versions = append(l.Versions, p.revive(version, target)); p.isForeign(version) {
+				l.foreign = append(l.foreign, version.version)
+			}
+		}
+		if len(versions) > 0 {
+			lineages[id] = l
+		}
+	}
+	return lineages, nil
+}
+
+var zoned = regexp.MustCompile(`(?i)timestamptz|time zone|to_timestamp`)
+
+func (p *Plan) isForeign(version stored[transferDefinition]) bool {
+	d := version.definition
+	converts := d.Bound.Filter != nil || len(d.Bound.Checks) > 0 ||
+		slices.ContainsFunc(d.Bound.Rules, func(r Rule) bool { return r.Copies == nil || r.Type != r.Field.Type })
+	return !d.Bound.Keeps && converts && d.Effect.Timezone != p.Project.Timezone.String() && zoned.MatchString(version.text)
+}
+
+// revive makes a transfer of a stored version.
+func (p *Plan) revive(version stored[transferDefinition], target *store.Store) *Transfer {
+	d, b := version.definition, version.definition.Bound
+	t := &Transfer{
+		Spec: &project.Transfer{Standard: d.Standard, Errors: d.Errors, Batch: project.Batch{Full: d.Full, Replace: d.Replace}},
+		Name: version.name, ID: version.id, Version: version.version, From: p.reviveInput(d),
+		Variables: b.Variables, Filter: b.Filter, Rules: b.Rules, Checks: b.Checks, Group: b.Group,
+		Keyed: b.Keyed, shares: b.Shares, keeps: b.Keeps, Identity: b.Identity, Needs: b.Needs,
+		Siblings: mapped(b.Siblings, func(id int) *Transfer { return &Transfer{ID: id} }),
+	}
+	if b.HasSQL {
+		t.SQL = &Query{}
+	}
+	asThen := func(field record.Field) record.Field {
+		if rule := t.Rule(field); rule != nil {
+			return rule.Field
+		}
+		return field
+	}
+	today, then := *target, *target
+	today.Version, then.Version = nil, b.Version
+	for _, field := range target.Stored() {
+		if b.Version != nil && b.Version.ID == field.ID {
+			today.Version = &field
+		}
+	}
+	then.Fields, then.Retired = mapped(target.Stored(), asThen), nil
+	then.Key, then.Valid = mapped(target.Key, asThen), mapped(target.Valid, asThen)
+	t.To, t.target = &then, &today
+	return t
+}
+
+func (p *Plan) reviveInput(d transferDefinition) Input {
+	input, settings := Input{Name: d.From, Schema: d.Input}, format.Settings{Project: p.Project, Secret: p.catalog.secret}
+	if !d.Bound.FromSource {
+		if was := p.catalog.store(d.From); was != nil {
+			input.Store = new(was.definition)
+			input.Store.ID, input.Store.Name = was.id, was.name
+		}
+		if today, err := p.Store(d.From); err == nil {
+			input.Store = today
+		}
+		input.Layout = format.NewLayout(nil, d.Input, settings)
+		return input
+	}
+	var spec project.Source
+	if today, err := p.Source(d.From); err == nil {
+		spec = *today.Spec
+	}
+	spec.Fields = mapped(d.Input.Fields, func(field record.Field) project.Field {
+		i := slices.IndexFunc(spec.Fields, func(f project.Field) bool { return f.Name == field.Name && f.Type.Kind == field.Type.Kind })
+		if i < 0 {
+			return project.Field{Name: field.Name, From: field.Name}
+		}
+		return spec.Fields[i]
+	})
+	spec.Key, spec.Partial = mapped(d.Input.Key, func(f record.Field) project.Text { return project.Text{Value: f.Name} }), d.Bound.Partial
+	input.Layout = format.NewLayout(&spec, d.Input, settings)
+	input.Source = &Source{Source: staging.Source{Name: d.From, Stream: d.From, Schema: d.Input}, Spec: &spec, Layout: input.Layout}
+	return input
+}

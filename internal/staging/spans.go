@@ -1,0 +1,52 @@
+package staging
+
+import (
+	"context"
+
+	"freshet/internal/control"
+)
+
+// Pruned gives the number of the last package that retention has removed from a stream, or 0.
+func (s *Staging) Pruned(ctx context.Context, stream string) (last int64, err error) {
+	const query = `select coalesce((select min(number) - 1 from packages where stream = $1), sealed_package)
+		from streams where name = $1`
+	_, err = control.Select(s.db, query, stream).Find(ctx, &last)
+	return last, err
+}
+
+// Count adds up the records of a source's packages after one number and up to another.
+func (s *Staging) Count(ctx context.Context, source Source, after, upTo int64) (first, records int64, err error) {
+	const query = `select coalesce(min(first_record), 0), coalesce(sum(records), 0) from packages
+		where stream = $1 and number > $2 and number <= $3 and source = $4`
+	err = control.Select(s.db, query, source.Stream, after, upTo, source.Name).Into(ctx, &first, &records)
+	return first, records, err
+}
+
+func (s *Staging) firstRequest(ctx context.Context, clauses string, args ...any) (Request, error) {
+	requests, err := selectRequests(ctx, s.db, clauses+" limit 1", args...)
+	if len(requests) == 0 {
+		return Request{}, err
+	}
+	return requests[0], nil
+}
+
+// RequestAfter gives the source's first request with a package after the given one, or else the zero Request.
+func (s *Staging) RequestAfter(ctx context.Context, source string, after int64) (Request, error) {
+	return s.firstRequest(ctx, "where source = $1 and last_package > $2 and records > 0 order by number", source, after)
+}
+
+// FullRequestAfter is RequestAfter for the requests that are Full.
+func (s *Staging) FullRequestAfter(ctx context.Context, source string, after int64) (Request, error) {
+	return s.firstRequest(ctx, "where source = $1 and is_full and last_package > $2 and records > 0 order by number", source, after)
+}
+
+// ClosedBefore gives the source's newest closed request below a number, or else the zero Request.
+func (s *Staging) ClosedBefore(ctx context.Context, source string, number int64) (Request, error) {
+	return s.firstRequest(ctx, "where source = $1 and number < $2 and closed_at is not null order by number desc", source, number)
+}
+
+// ClosedHead gives the number of the last package of the source's closed requests, or 0.
+func (s *Staging) ClosedHead(ctx context.Context, source string) (int64, error) {
+	newest, err := s.firstRequest(ctx, "where source = $1 and closed_at is not null and records > 0 order by number desc", source)
+	return newest.LastPackage, err
+}

@@ -1,0 +1,117 @@
+package store
+
+import (
+	"context"
+	"fmt"
+
+	"freshet/internal/control"
+	"freshet/internal/warehouse"
+)
+
+// revision is what the statements in revise.sql are written in terms of.
+type revision struct {
+	table
+	Base, Number int64
+}
+
+// Revise makes one activation of all that work does to the store: the net change of each row, and nothing for a row
+// that ends as it was. That lets an undo take the store back and replay what followed through the usual steps, with
+// nobody seeing the states in between. The changes count for the last of the origins, which work gives.
+func (s *Store) Revise(ctx context.Context, tx warehouse.Tx, work func(was State) ([]Origin, error)) (net Counts, err error) {
+	was, err := s.State(ctx, tx)
+	if err != nil {
+		return net, err
+	}
+	origins, err := work(was)
+	if err != nil {
+		return net, err
+	}
+	now, err := s.State(ctx, tx)
+	if err != nil {
+		return net, err
+	}
+	// The drafts' numbers are not used again, so that whatever else bears them stays in order.
+	r := revision{table{s, tx.Dialect()}, was.LastActivation, now.LastActivation + int64(len(origins))}
+	if _, err := tx.Compute(ctx, "_net", statements.Render("net of revision", r)); err != nil {
+		return net, err
+	}
+	var rebooked int64
+	err = control.Select(tx, statements.Render("count revision", r)).Into(ctx, &net.Inserted, &net.Updated, &net.Deleted, &rebooked)
+	if err != nil {
+		return net, err
+	}
+	script := statements.Render("drop drafts", r)
+	if rebooked > 0 {
+		script += statements.Render("note bookkeeping", r) + ";"
+	}
+	if _, err := tx.Exec(ctx, script+statements.Render("settle revision", r)); err != nil {
+		return net, err
+	}
+	counts := make([]Counts, len(origins))
+	counts[len(counts)-1], now.Rows = net, was.Rows
+	return net, s.journal(ctx, tx, now, origins, counts)
+}
+
+// Rewind brings back the rows that were current after an earlier activation. It is for use within Revise. An aggregate
+// with Recounted fields can only go back to 0.
+func (s *Store) Rewind(ctx context.Context, tx warehouse.Tx, base int64) error {
+	if _, err := s.Remove(ctx, tx, fmt.Sprint("s._opened > ", base), Origin{}); err != nil {
+		return err
+	}
+	if base == 0 {
+		if len(s.Recounted) == 0 {
+			return nil
+		}
+		_, err := tx.Exec(ctx, "delete from "+s.Contributions())
+		return err
+	}
+	state, err := s.State(ctx, tx)
+	if err != nil {
+		return err
+	}
+	r := revision{table{s, tx.Dialect()}, base, state.LastActivation}
+	if _, err = tx.Exec(ctx, statements.Render("restore versions", r)); err == nil && !s.IsAppend() {
+		_, err = tx.Exec(ctx, statements.Render("restore bookkeeping", r))
+	}
+	return err
+}
+
+// StartOfReplay gives the activation to rewind to, if all after base is to be done over. That is an earlier one where
+// a revision since has gone further back: the rows as they were at base still show what it has undone.
+func (s *Store) StartOfReplay(ctx context.Context, from control.Reader, base int64) (int64, error) {
+	if len(s.Recounted) > 0 {
+		return 0, nil
+	}
+	const query = "select least(min(input_after), %d) from freshet.activations where store = %d and activation > %[1]d and input = '%[3]s'"
+	for {
+		var earlier int64
+		if err := control.Select(from, fmt.Sprintf(query, base, s.ID, ByRevision)).Into(ctx, &earlier); err != nil || earlier == base {
+			return base, err
+		}
+		base = earlier
+	}
+}
+
+// Remove deletes the rows s that meet a condition on their columns, through the change log.
+func (s *Store) Remove(ctx context.Context, tx warehouse.Tx, condition string, origin Origin) (Counts, error) {
+	state, err := s.State(ctx, tx)
+	if err != nil {
+		return Counts{}, err
+	}
+	const closeRows = "update %s as s set _closed = %d, _gone = true where s._closed = 0 and (%s)"
+	deleted, err := tx.Exec(ctx, fmt.Sprintf(closeRows, s.Table(), state.LastActivation+1, condition))
+	if err != nil {
+		return Counts{}, err
+	}
+	return Counts{Deleted: deleted}, s.journal(ctx, tx, state, []Origin{origin}, []Counts{{Deleted: deleted}})
+}
+
+// Among is the condition that the row s has its Identity in a relation.
+func (s *Store) Among(dialect warehouse.Dialect, relation string) string {
+	return "exists (select 1 from " + relation + " among where " + table{s, dialect}.SameRow("among", "s") + ")"
+}
+
+// ClosedBy is a subquery for the versions that an activation closed.
+func (s *Store) ClosedBy(activation int64) string {
+	return fmt.Sprintf("(select * from %s v where _closed = %d)", s.Versions(), activation)
+}

@@ -1,0 +1,197 @@
+package transfer
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"freshet/internal/control"
+	"freshet/internal/plan"
+	"freshet/internal/store"
+	"freshet/internal/warehouse"
+)
+
+// Rebuild is Replay from the very start, under today's rules and lookups. Transfers that have left the project are left
+// out. From then on the journal says that these rules ran, so that a later undo does not bring back the old ones.
+func (v *Revision) Rebuild(ctx context.Context, request string) (store.Counts, error) {
+	counts, err := v.Store.Revise(ctx, v.tx, func(was store.State) (origins []store.Origin, err error) {
+		reloads, err := v.amendJournal(ctx, was)
+		if err != nil {
+			return nil, err
+		}
+		start, err := v.startOfRebuild(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if err := v.rewind(ctx, 0); err != nil {
+			return nil, err
+		}
+		if err := (&replay{Revision: v, was: was, today: true}).run(ctx, start); err != nil {
+			return nil, err
+		}
+		for _, reload := range reloads {
+			origin, err := v.reload(ctx, reload.book, reload.position)
+			if origins = append(origins, origin); err != nil {
+				return nil, err
+			}
+		}
+		return append(origins, store.Origin{
+			Request: request, Input: store.ByRevision, Span: store.Range{After: start}, ArrivedAt: control.Now(),
+		}), v.Store.Amend(ctx, v.tx, "void = true", fmt.Sprintf("input = '%s'", store.ErasedElsewhere))
+	})
+	if err != nil {
+		return counts, err
+	}
+	return counts, inTurn(ctx, v.save, func(ctx context.Context) error { return v.Store.MarkCurrent(ctx, v.tx) })
+}
+
+// reload is a transfer that takes the rows which its store had at a position, in place of all the changes up to there.
+type reload struct {
+	book     *book
+	position int64
+}
+
+func (v *Revision) amendJournal(ctx context.Context, was store.State) (reloads []reload, _ error) {
+	present := "0"
+	for _, t := range v.Plan.Into(v.Store) {
+		b := v.books[t.ID]
+		present += fmt.Sprint(", ", t.ID)
+		if err := v.Store.Amend(ctx, v.tx, fmt.Sprint("rules_version = ", t.Version), fmt.Sprint("transfer = ", t.ID)); err != nil {
+			return nil, err
+		}
+		if !t.Follows() {
+			continue
+		}
+		reach, err := v.log(t).reach(ctx, v.tx)
+		if err != nil {
+			return nil, err
+		} else if pruned := reach.After > 0 || was.PrunedUpTo > 0; !t.Subtracts() && (!t.Keyed || !pruned) {
+			continue
+		}
+		position, err := v.startAfresh(ctx, b)
+		if err != nil {
+			return nil, err
+		} else if position > 0 {
+			reloads = append(reloads, reload{b, max(position, reach.After)})
+		}
+	}
+	for _, b := range v.eachBook() {
+		if v.Lineages[b.ID].Current == nil { // if it comes back, it has everything to deliver
+			if _, err := v.startAfresh(ctx, b); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return reloads, v.Store.Amend(ctx, v.tx, "void = true", "transfer not in ("+present+")")
+}
+
+// startAfresh undoes all of a transfer's requests, and gives the position that the activated ones had reached.
+func (v *Revision) startAfresh(ctx context.Context, b *book) (position int64, err error) {
+	requests, err := b.find(ctx, "status <> 'undone' and kind <> 'replay'")
+	if position = b.Reached; err != nil || len(requests) == 0 {
+		return position, err
+	}
+	if i := slices.IndexFunc(requests, (*Request).IsPending); i >= 0 {
+		position = requests[i].reachedBefore
+	}
+	if err := v.forget(ctx, b, store.Range{UpTo: b.Records}); err != nil {
+		return 0, err
+	}
+	for _, request := range requests {
+		v.markUndone(b, request)
+	}
+	b.Reached, b.Records, v.Outcome = 0, 0, Outcome{}
+	return position, v.Store.Amend(ctx, v.tx, "void = true", fmt.Sprint("transfer = ", b.ID))
+}
+
+// startOfRebuild gives the activation after which the journal is replayed. That need not be further back than a load
+// that replaced everything. The input from there on has to be whole.
+func (v *Revision) startOfRebuild(ctx context.Context) (start int64, _ error) {
+	into := v.Plan.Into(v.Store)
+	for _, t := range into {
+		b := v.books[t.ID]
+		requests, err := b.find(ctx, "kind in ('realtime', 'standard') and status <> 'undone'")
+		if err != nil {
+			return 0, err
+		}
+		requests = slices.DeleteFunc(requests, func(r *Request) bool { return r.Status == Undone || r.IsPending() || r.Records == 0 })
+		first := 0
+		for i, request := range requests {
+			if len(into) == 1 && request.Extent == store.Replacing {
+				first, start = i, request.base
+			}
+		}
+		if len(requests) == 0 {
+			continue
+		}
+		request := requests[first]
+		origin := store.Origin{Request: request.ID, Input: inputKind(t), Span: request.Span, Records: request.Numbers, Extent: request.Extent}
+		if _, err := v.inputOf(ctx, t, origin); err != nil { // the journal may have lost the entries that would tell
+			return 0, err
+		}
+	}
+	return start, nil
+}
+
+func (v *Revision) reload(ctx context.Context, b *book, position int64) (store.Origin, error) {
+	request, table := b.draft(Standard), fmt.Sprint("_reloaded", b.ID)
+	request.Span, request.Extent, request.reachedBefore = store.Range{UpTo: position}, store.Full, 0
+	records, err := v.log(b.Transfer).extract(ctx, v.tx, table, stretch{span: request.Span, extent: store.Full})
+	if err == nil {
+		request.Variables, err = Values{}.complete(ctx, v.tx, b.Transfer)
+	}
+	if err != nil {
+		return store.Origin{}, err
+	}
+	request.Numbers, b.Reached, b.Records = records.numbers, position, records.numbers.UpTo
+	b.enter(request)
+	m := v.newMember(b, request, records)
+	m.wary = v.wary
+	s := &step{tx: v.tx, members: []*member{m}, origin: store.Origin{
+		Input: store.FromChanges, Span: request.Span, Records: request.Numbers, Extent: store.Full, ArrivedAt: control.Now(),
+	}}
+	if err := inTurn(ctx, s.prepare, s.activate, m.account); err != nil {
+		return store.Origin{}, err
+	}
+	v.Stacked += request.Failed + request.Held
+	b.close(request)
+	return s.origins()[0], nil
+}
+
+// rebuildSums rebuilds a store whose sums were made under other rules than those that would subtract from them.
+func (r *Runner) rebuildSums(ctx context.Context, target *store.Store) error {
+	err := Warily(func(wary bool) error {
+		return r.Engine.Write(ctx, []string{target.Name}, func(tx warehouse.Tx) error {
+			if state, err := target.State(ctx, tx); err != nil || state.Outdated != store.OldSums {
+				return err
+			}
+			v, err := r.OpenRevision(ctx, tx, target, wary)
+			if err == nil {
+				_, err = v.Rebuild(ctx, "rebuild")
+			}
+			return err
+		})
+	})
+	r.OnChange(target.Name)
+	return err
+}
+
+// inputOf gives the input from which an activation's records can be extracted again, unless they are gone.
+func (v *Revision) inputOf(ctx context.Context, version *plan.Transfer, origin store.Origin) (input, error) {
+	var from input = copiedInput{version}
+	needed := origin.Records.After
+	switch {
+	case origin.Input == store.FromExtract:
+	case version.From.Source == nil && version.From.Store == nil:
+		return nil, v.refuse("%q has been dropped", version.From.Name)
+	case origin.Input == store.FromChanges && origin.Extent != store.Delta:
+		from, needed = v.log(version), origin.Span.UpTo
+	default:
+		from, needed = v.log(version), origin.Span.After
+	}
+	reach, err := from.reach(ctx, v.tx)
+	if err == nil && (needed < reach.After || needed > reach.UpTo || origin.Input == store.FromExtract && reach.Len() == 0) {
+		err = v.refuse("the records of request %s have been pruned from %q", origin.Request, version.From.Name)
+	}
+	return from, err
+}

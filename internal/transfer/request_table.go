@@ -1,0 +1,169 @@
+package transfer
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	"freshet/internal/control"
+	"freshet/internal/plan"
+	"freshet/internal/problem"
+	"freshet/internal/sqltext"
+	"freshet/internal/staging"
+	"freshet/internal/store"
+)
+
+// cell is a column of freshet.requests: where its value is scanned to, and that value in SQL.
+type cell struct {
+	column string
+	target any
+	sql    string
+}
+
+func numberCell[T int | int64 | bool](column string, value *T) cell {
+	return cell{column, value, fmt.Sprint(*value)}
+}
+
+func textCell[T ~string](column string, value *T) cell {
+	return cell{column, value, sqltext.String(string(*value))}
+}
+
+func timeCell(column string, value *time.Time) cell {
+	if value.IsZero() {
+		return cell{column, control.Time(value), "null"}
+	}
+	return cell{column, control.Time(value), fmt.Sprint(value.UnixMicro())}
+}
+
+type jsonTarget[T any] struct{ value *T }
+
+func (t jsonTarget[T]) Scan(text any) error { return json.Unmarshal([]byte(fmt.Sprint(text)), t.value) }
+
+func jsonCell[T any](column string, value *T) cell {
+	text, _ := json.Marshal(value) // texts and numbers always encode
+	return cell{column, jsonTarget[T]{value}, sqltext.String(string(text))}
+}
+
+func (r *Request) cells() []cell {
+	cells := []cell{
+		numberCell("number", &r.Number), textCell("id", &r.ID), textCell("kind", &r.Kind), textCell("status", &r.Status),
+		numberCell("source_request", &r.sourceRequest), numberCell("rules_version", &r.RulesVersion),
+		timeCell("opened_at", &r.OpenedAt), timeCell("closed_at", &r.ClosedAt), jsonCell("messages", &r.Messages),
+		textCell("extent", &r.Extent), jsonCell("variables", &r.Variables), numberCell("reached_before", &r.reachedBefore),
+		numberCell("input_after", &r.Span.After), numberCell("input_up_to", &r.Span.UpTo),
+		numberCell("record_after", &r.Numbers.After), numberCell("record_up_to", &r.Numbers.UpTo),
+		numberCell("shift", &r.shift), numberCell("judged", &r.judged), numberCell("base", &r.base),
+		numberCell("released", &r.Released), numberCell("due_again", &r.DueAgain),
+	}
+	for i, count := range r.each() {
+		cells = append(cells, numberCell(countColumns[i], count))
+	}
+	return cells
+}
+
+func (r *Request) row() (columns, values []string) {
+	for _, c := range r.cells() {
+		columns, values = append(columns, c.column), append(values, c.sql)
+	}
+	return columns, values
+}
+
+func (r *Request) save(ctx context.Context, tx control.Tx, t *plan.Transfer) error {
+	columns, values := r.row()
+	statement := fmt.Sprintf("insert into freshet.requests (transfer, %s) values (%d, %s)",
+		strings.Join(columns, ", "), t.ID, strings.Join(values, ", "))
+	if r.stored != nil {
+		var assignments []string
+		for i, was := range r.stored {
+			if was != values[i] {
+				assignments = append(assignments, columns[i]+" = "+values[i])
+			}
+		}
+		if len(assignments) == 0 {
+			return nil
+		}
+		statement = fmt.Sprintf("update freshet.requests set %s where transfer = %d and number = %d",
+			strings.Join(assignments, ", "), t.ID, r.Number)
+	}
+	_, err := tx.Exec(ctx, statement)
+	r.stored = values
+	return err
+}
+
+func selectRequests(ctx context.Context, from control.Reader, t *plan.Transfer, clauses string) ([]Request, error) {
+	columns, _ := new(Request).row()
+	query := fmt.Sprintf("select %s from freshet.requests where transfer = %d and %s", strings.Join(columns, ", "), t.ID, clauses)
+	requests, err := control.Collect(ctx, control.Select(from, query), func(r *Request) (targets []any) {
+		for _, c := range r.cells() {
+			targets = append(targets, c.target)
+		}
+		return targets
+	})
+	for i := range requests {
+		r := &requests[i]
+		if _, r.stored = r.row(); r.sourceRequest > 0 {
+			r.SourceRequest = staging.RequestID(t.From.Name, r.sourceRequest)
+		}
+	}
+	return requests, err
+}
+
+// FindRequest reads one of a transfer's requests.
+func FindRequest(ctx context.Context, from control.Reader, t *plan.Transfer, number int64) (*Request, error) {
+	requests, err := selectRequests(ctx, from, t, fmt.Sprint("number = ", number))
+	if err == nil && len(requests) == 0 {
+		err = problem.New(problem.NotFound, "there is no request %s; see freshet request list", RequestID(t, number))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &requests[0], nil
+}
+
+const isPending = "kind = 'standard' and status in ('open', 'waiting', 'red')"
+
+// Pending lists a transfer's standard requests that have yet to be activated, in order.
+func Pending(ctx context.Context, from control.Reader, t *plan.Transfer) ([]Request, error) {
+	return selectRequests(ctx, from, t, isPending+" order by number")
+}
+
+// took is the condition that a request took some of the records that have these numbers in staging.
+func took(staged store.Range) string {
+	return fmt.Sprintf("%s and record_after - shift < %d and record_up_to - shift > %d", takingKinds, staged.UpTo, staged.After)
+}
+
+// Staged gives the numbers of a source request's records.
+func Staged(request staging.Request) store.Range {
+	return store.Range{After: request.FirstRecord - 1, UpTo: request.FirstRecord - 1 + request.Records}
+}
+
+// Staged gives the numbers that the request's records have in staging, if it has them from a source.
+func (r *Request) Staged() store.Range { return r.Numbers.Shifted(-r.shift) }
+
+// Request finds one of a transfer's requests.
+func (r *Runner) Request(ctx context.Context, t *plan.Transfer, number int64) (request *Request, err error) {
+	err = r.Engine.Read(ctx, func(from control.Reader) error {
+		request, err = FindRequest(ctx, from, t, number)
+		return err
+	})
+	return request, err
+}
+
+// Requests lists a transfer's newest requests, the newest first. With a source's request, it lists those that took it.
+func (r *Runner) Requests(ctx context.Context, t *plan.Transfer, sourceRequest int64, limit int) (requests []Request, err error) {
+	condition := "true"
+	if sourceRequest > 0 {
+		source, err := r.Staging.Request(ctx, t.From.Name, sourceRequest)
+		if err != nil {
+			return nil, err
+		}
+		condition = took(Staged(source))
+	}
+	err = r.Engine.Read(ctx, func(from control.Reader) error {
+		requests, err = selectRequests(ctx, from, t, fmt.Sprint(condition, " order by number desc limit ", limit))
+		return err
+	})
+	return requests, err
+}
