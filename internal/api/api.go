@@ -50,6 +50,8 @@ func NewHandler(parts Parts) http.Handler {
 	s.routeRequests(api)
 	s.routeErrors(api)
 	s.routeSimulation(api)
+	s.routeTransfers(api)
+	s.routeRepairs(api)
 	routeChanges(api, s.Changer)
 	s.routeObjects(api)
 	route(api, http.MethodGet, "/v1/status", "Report lag and state", s.status)

@@ -56,7 +56,7 @@ type Mended struct {
 // Retried is the answer to a retry.
 type Retried struct {
 	Request string `json:"request" doc:"Empty if there was nothing to retry"`
-	Status  string `json:"status" enum:"green,red"`
+	Status  string `json:"status" enum:"green,waiting,red"`
 	transfer.Counts
 }
 
@@ -144,7 +144,7 @@ func (s *server) retry(ctx context.Context, in *withBody[Choice]) (Retried, erro
 	if err != nil {
 		return Retried{}, err
 	}
-	return Retried{request.ID, string(cmp.Or(request.Status, transfer.Green)), request.Counts}, s.followUp(ctx, t.From.Name)
+	return Retried{request.ID, string(cmp.Or(request.Status, transfer.Green)), request.Counts}, s.followUpAround(ctx, t.To.Name, []*plan.Transfer{t})
 }
 
 func (s *server) mend(ctx context.Context, name string, choice Choice, work func(*plan.Transfer, errorstack.Selection) (int64, error)) (Mended, error) {
@@ -159,5 +159,5 @@ func (s *server) mend(ctx context.Context, name string, choice Choice, work func
 	if err != nil {
 		return Mended{}, err
 	}
-	return Mended{count}, s.followUp(ctx, t.From.Name)
+	return Mended{count}, s.followUpAround(ctx, t.To.Name, []*plan.Transfer{t})
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"freshet/internal/control"
 	"freshet/internal/daemon"
 	"freshet/internal/plan"
 	"freshet/internal/problem"
@@ -22,9 +23,9 @@ import (
 // Request is a request of a source or of a transfer. A source's has only the counts records and invalid.
 type Request struct {
 	ID            string     `json:"id"`
-	Kind          string     `json:"kind" enum:"source,realtime,retry"`
+	Kind          string     `json:"kind" enum:"source,realtime,standard,fetched,retry,replay"`
 	Name          string     `json:"name" doc:"Of its source or transfer"`
-	Status        string     `json:"status" enum:"open,closed,green,red"`
+	Status        string     `json:"status" enum:"open,closed,waiting,green,red,undone"`
 	OpenedAt      time.Time  `json:"opened_at"`
 	ClosedAt      *time.Time `json:"closed_at"`
 	ClosedBy      string     `json:"closed_by,omitempty" enum:"max_records,max_age,command,load"`
@@ -35,13 +36,16 @@ type Request struct {
 	Records       int64      `json:"records"`
 	Invalid       *int64     `json:"invalid,omitempty"`
 	*transfer.Counts
-	Messages []transfer.Message `json:"messages,omitempty"`
+	Variables transfer.Values    `json:"variables,omitempty"`
+	Messages  []transfer.Message `json:"messages,omitempty"`
+	Awaits    string             `json:"awaits,omitempty" doc:"The command that a request needs to be activated"`
 }
 
 // RequestDetail is a request with what belongs to it.
 type RequestDetail struct {
 	Request
 	Transfers []Request      `json:"transfer_requests,omitempty" doc:"Those that took a source's request"`
+	Sources   []Request      `json:"source_requests,omitempty" doc:"Those that a transfer's request took"`
 	Staged    []StagedRecord `json:"staged,omitempty"`
 }
 
@@ -68,7 +72,7 @@ type identified struct {
 func (s *server) routeRequests(api huma.API) {
 	route(api, http.MethodGet, "/v1/requests", "List requests, the newest first", s.listRequests)
 	route(api, http.MethodGet, "/v1/requests/{id}", "Show a request", s.showRequest)
-	route(api, http.MethodPost, "/v1/requests/{id}/release", "Let a red request's valid records through", s.releaseRequest)
+	route(api, http.MethodPost, "/v1/requests/{id}/release", "Let the valid records of a red or waiting request through", s.releaseRequest)
 	route(api, http.MethodPost, "/v1/sources/{name}/close", "Close a source's open request, and its transfers'", s.closeRequest)
 }
 
@@ -90,11 +94,38 @@ func ofSource(r staging.Request) Request {
 	}
 }
 
-func ofTransfer(t *plan.Transfer, r transfer.Request) Request {
-	return Request{
-		ID: r.ID, Kind: r.Kind, Name: t.Name, Status: string(r.Status), OpenedAt: r.OpenedAt, ClosedAt: optional(r.ClosedAt),
+func (s *server) ofTransfer(r transfer.Request) Request {
+	request := Request{
+		ID: r.ID, Kind: string(r.Kind), Name: r.Transfer.Name, Status: string(r.Status), OpenedAt: r.OpenedAt, ClosedAt: optional(r.ClosedAt),
 		SourceRequest: r.SourceRequest, RulesVersion: r.RulesVersion, Records: r.Records, Counts: &r.Counts, Messages: r.Messages,
+		Variables: transfer.Values{},
 	}
+	for name, value := range r.Variables {
+		if value != nil {
+			value = new(s.plan.Project.Conceal(*value))
+		}
+		request.Variables[name] = value
+	}
+	if r.IsPending() {
+		request.Awaits = r.Awaits()
+	}
+	return request
+}
+
+// ofSources is ofSource that knows which of a source's requests have been undone.
+func (s *server) ofSources(ctx context.Context, source string, staged ...staging.Request) (requests []Request, err error) {
+	err = s.Transfers.Engine.Read(ctx, func(from control.Reader) error {
+		withdrawals, err := transfer.Withdrawals(ctx, from, source)
+		for _, one := range staged {
+			request := ofSource(one)
+			if _, undone := withdrawals[one.Number]; undone {
+				request.Status = string(transfer.Undone)
+			}
+			requests = append(requests, request)
+		}
+		return err
+	})
+	return requests, err
 }
 
 func (s *server) listRequests(ctx context.Context, in *requestList) ([]Request, error) {
@@ -110,8 +141,9 @@ func (s *server) listRequests(ctx context.Context, in *requestList) ([]Request, 
 			if err != nil {
 				return nil, err
 			}
-			for _, request := range own {
-				requests = append(requests, ofSource(request))
+			listed, err := s.ofSources(ctx, source.Name, own...)
+			if requests = append(requests, listed...); err != nil {
+				return nil, err
 			}
 		}
 	}
@@ -134,7 +166,7 @@ func (s *server) transferRequests(ctx context.Context, transfers []*plan.Transfe
 			return nil, err
 		}
 		for _, request := range own {
-			all = append(all, ofTransfer(t, request))
+			all = append(all, s.ofTransfer(request))
 		}
 	}
 	return all, nil
@@ -169,18 +201,37 @@ func (s *server) showRequest(ctx context.Context, in *requestQuery) (detail Requ
 		return detail, err
 	}
 	if ref.transfer != nil {
-		detail.Request, err = s.transferRequest(ctx, ref)
-		return detail, err
+		return s.showTransferRequest(ctx, ref, in.Limit)
 	}
 	request, err := s.Transfers.Staging.Request(ctx, ref.source.Name, ref.number)
 	if err != nil {
 		return detail, err
 	}
-	detail.Request = ofSource(request)
+	own, err := s.ofSources(ctx, ref.source.Name, request)
+	if err != nil {
+		return detail, err
+	}
+	detail.Request = own[0]
 	if detail.Transfers, err = s.transferRequests(ctx, s.plan.From(ref.source.Name), ref.number, in.Limit); err != nil {
 		return detail, err
 	}
 	detail.Staged, err = s.stagedRecords(ctx, ref.source, request, in)
+	return detail, err
+}
+
+func (s *server) showTransferRequest(ctx context.Context, ref reference, limit int) (detail RequestDetail, _ error) {
+	request, err := s.Transfers.Request(ctx, ref.transfer, ref.number)
+	if err != nil {
+		return detail, err
+	}
+	source := ref.transfer.From.Source
+	if detail.Request = s.ofTransfer(*request); source == nil || !request.Takes() {
+		return detail, nil
+	}
+	taken, err := s.Transfers.Staging.RequestsWithin(ctx, source.Name, request.Span.After, request.Span.UpTo, limit)
+	if err == nil {
+		detail.Sources, err = s.ofSources(ctx, source.Name, taken...)
+	}
 	return detail, err
 }
 
@@ -189,7 +240,7 @@ func (s *server) transferRequest(ctx context.Context, ref reference) (Request, e
 	if err != nil {
 		return Request{}, err
 	}
-	return ofTransfer(ref.transfer, *request), nil
+	return s.ofTransfer(*request), nil
 }
 
 // Closed is the answer to closing a source's request.
@@ -213,13 +264,13 @@ func (s *server) closeRequest(ctx context.Context, in *named) (Closed, error) {
 func (s *server) releaseRequest(ctx context.Context, in *identified) (Request, error) {
 	ref, err := s.parseRequestID(in.ID)
 	if err == nil && ref.transfer == nil {
-		err = problem.New(problem.Invalid, "%s is a source's request; only a transfer's can be red, see freshet status", in.ID)
+		err = problem.New(problem.Invalid, "%s is a source's request; only a transfer's can wait for a release, see freshet status", in.ID)
 	}
 	if err != nil {
 		return Request{}, err
 	}
 	err = s.Transfers.Release(ctx, ref.transfer, ref.number)
-	if err := cmp.Or(err, s.followUp(ctx, ref.transfer.From.Name)); err != nil {
+	if err := cmp.Or(err, s.followUpAround(ctx, ref.transfer.To.Name, []*plan.Transfer{ref.transfer})); err != nil {
 		return Request{}, err
 	}
 	return s.transferRequest(ctx, ref)

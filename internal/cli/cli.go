@@ -78,7 +78,7 @@ func (s *session) root() *cobra.Command {
 	root.PersistentFlags().StringVarP(&s.dir, "directory", "C", ".", "the project's `folder`")
 	root.PersistentFlags().BoolVar(&s.json, "json", false, "print the result as JSON")
 	root.AddCommand(s.demo(), s.init(), s.check(), s.serve(), s.status(), s.query(), s.request(), s.errors(), s.transfer(), s.version())
-	root.AddCommand(s.apply(), s.show(), s.drop(), s.load())
+	root.AddCommand(s.apply(), s.show(), s.drop(), s.load(), s.activate(), s.rebuild(), s.delete())
 	return root
 }
 

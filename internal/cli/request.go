@@ -1,8 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -12,7 +15,7 @@ import (
 )
 
 func (s *session) request() *cobra.Command {
-	return group("request", "List, show, close and release requests", s.requestList(), s.requestShow(), s.requestClose(), s.requestRelease())
+	return group("request", "List, show, close, release and undo requests", s.requestList(), s.requestShow(), s.requestClose(), s.requestRelease(), s.requestUndo())
 }
 
 func (s *session) requestList() *cobra.Command {
@@ -61,7 +64,8 @@ func describeCounts(c transfer.Counts) string {
 		what string
 	}{
 		{c.Filtered, "filtered"}, {c.Failed, "failed"}, {c.Held, "held"}, {c.Waiting, "waiting"},
-		{c.Superseded, "superseded"}, {c.Discarded, "discarded"}, {c.Retried, "retried"},
+		{c.Superseded, "superseded"}, {c.Discarded, "discarded"}, {c.Retried, "retried"}, {c.Undone, "undone"},
+		{c.Fetched, "marked as fetched"},
 	} {
 		if part.n > 0 {
 			parts = append(parts, number(part.n)+" "+part.what)
@@ -91,7 +95,7 @@ func (s *session) requestShow() *cobra.Command {
 }
 
 func (s *session) showRequest(detail api.RequestDetail) error {
-	text := requestTable(append([]api.Request{detail.Request}, detail.Transfers...)).String()
+	text := requestTable(slices.Concat([]api.Request{detail.Request}, detail.Transfers, detail.Sources)).String()
 	if detail.ClosedBy != "" {
 		text += "\nClosed by " + detail.ClosedBy + ".\n"
 	}
@@ -102,9 +106,7 @@ func (s *session) showRequest(detail api.RequestDetail) error {
 		}
 		text += ".\n"
 	}
-	for _, message := range detail.Messages {
-		text += fmt.Sprintf("%s (%s)\n", harmless(message.Text), count(message.Records, "record"))
-	}
+	text += describeRequest(detail.Request)
 	if len(detail.Staged) > 0 {
 		staged := newTable(">ID", "RECORD", "REASON")
 		for _, r := range detail.Staged {
@@ -113,6 +115,20 @@ func (s *session) showRequest(detail api.RequestDetail) error {
 		text += "\n" + staged.String()
 	}
 	return s.printf("%s", text)
+}
+
+// describeRequest gives what does not fit into a table.
+func describeRequest(request api.Request) (text string) {
+	for _, name := range slices.Sorted(maps.Keys(request.Variables)) {
+		text += fmt.Sprintf("$%s = %s\n", name, harmless(*cmp.Or(request.Variables[name], new("NULL"))))
+	}
+	for _, message := range request.Messages {
+		text += fmt.Sprintf("%s (%s)\n", harmless(message.Text), count(message.Records, "record"))
+	}
+	if request.Awaits != "" {
+		text += fmt.Sprintf("Request %s is not in its store yet. Next: %s\n", request.ID, request.Awaits)
+	}
+	return text
 }
 
 func (s *session) requestClose() *cobra.Command {
@@ -133,7 +149,7 @@ func (s *session) requestClose() *cobra.Command {
 
 func (s *session) requestRelease() *cobra.Command {
 	return &cobra.Command{
-		Use: "release ID", Short: "Apply the valid records of a red request, and let its transfer go on", Args: cobra.ExactArgs(1),
+		Use: "release ID", Short: "Apply the valid records of a red or waiting request, and let its transfer go on", Args: cobra.ExactArgs(1),
 		RunE: func(c *cobra.Command, args []string) error {
 			request, err := call(c, s, "/v1/requests/"+url.PathEscape(args[0])+"/release", struct{}{}, func(r api.Request) error {
 				return s.showRequest(api.RequestDetail{Request: r})

@@ -107,6 +107,10 @@ func (s *session) describeStatus(report statusReport) string {
 	stores := newTable("STORE", "KIND", ">ROWS", "FRESH AS OF")
 	for _, store := range report.Stores {
 		stores.add(store.Name, store.Kind, number(store.Rows), moment(store.FreshAsOf))
+		if store.Outdated {
+			problems += fmt.Sprintf("store %s: some of its rows were computed under earlier rules\n"+
+				"  to compute them again: freshet rebuild %[1]s\n", store.Name)
+		}
 	}
 	if problems != "" {
 		problems = "\n" + problems

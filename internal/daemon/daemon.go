@@ -70,6 +70,11 @@ func (d *Daemon) Succeed(transfers *transfer.Runner, queries *query.Service, tou
 			employ(s.Name, nil, readers)
 		}
 	}
+	for _, view := range next.plan.Views { // their transfers are standard, and have missed lookups to retry like any
+		if readers := next.plan.From(view.Name); len(readers) > 0 {
+			employ(view.Name, nil, readers)
+		}
+	}
 	transfers.OnChange = announcer(d.newest)
 	d.newest.Store(next)
 	for name, w := range d.workers {
@@ -120,7 +125,9 @@ func (d *Daemon) Await(ctx context.Context, name string) error {
 	}
 	var stalls []error
 	for _, t := range w.transfers {
-		if stall := w.stall(t); stall != nil {
+		if !t.IsRealtime() {
+			continue
+		} else if stall := w.stall(t); stall != nil {
 			stalls = append(stalls, stall)
 		} else if err := d.Await(ctx, t.To.Name); err != nil {
 			stalls = append(stalls, err)

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"freshet/internal/plan"
+	"freshet/internal/transfer"
 	"freshet/internal/warehouse"
 )
 
@@ -61,7 +63,7 @@ func (w *worker) stall(t *plan.Transfer) *Stall {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	if request := w.red[t]; request != "" {
-		return redStall(t, request, "request "+request+" has records that failed")
+		return &Stall{t.Name, "red", "request " + request + " has records that failed", transfer.ReleaseRemedy(t, request)}
 	}
 	f := w.failures[t]
 	if f == nil {
@@ -74,7 +76,16 @@ func (w *worker) stall(t *plan.Transfer) *Stall {
 	return &Stall{t.Name, "failing", f.err.Error(), remedy}
 }
 
-func redStall(t *plan.Transfer, request, cause string) *Stall {
-	return &Stall{t.Name, "red", cause,
-		fmt.Sprintf("see freshet errors list %s, edit or discard the records, then: freshet request release %s", t.Name, request)}
+// stallOf says what a request is waiting for that is red, or standard and not yet activated.
+func stallOf(request *transfer.Request) *Stall {
+	stall := &Stall{request.Transfer.Name, string(request.Status), "", "next: " + cmp.Or(request.Awaits(), "freshet activate "+request.Transfer.To.Name)}
+	switch request.Status {
+	case transfer.Red:
+		stall.Cause, stall.Remedy = "request "+request.ID+" "+request.StoppedAt(), request.RedRemedy()
+	case transfer.Open:
+		stall.Cause, stall.Remedy = "request "+request.ID+" is running, or was interrupted", "if it is not running, "+stall.Remedy
+	default:
+		stall.Cause = fmt.Sprintf("request %s is waiting, with %d records", request.ID, request.Waiting)
+	}
+	return stall
 }

@@ -36,7 +36,7 @@ type TransferStatus struct {
 	Name  string  `json:"name"`
 	From  string  `json:"from"`
 	To    string  `json:"to"`
-	State string  `json:"state" enum:"current,behind,red,failing"`
+	State string  `json:"state" enum:"current,behind,due,open,waiting,red,failing" doc:"A standard transfer is due, never behind; open is running or interrupted"`
 	Due   int64   `json:"due"`
 	Lag   float64 `json:"lag_seconds"`
 	transfer.Counts
@@ -49,6 +49,7 @@ type StoreStatus struct {
 	Kind      string    `json:"kind"`
 	Rows      int64     `json:"rows"`
 	FreshAsOf time.Time `json:"fresh_as_of"`
+	Outdated  bool      `json:"outdated" doc:"Its rules have changed since some of its rows were computed"`
 }
 
 // Status reports on every object.
@@ -75,7 +76,7 @@ func (d *Daemon) Status(ctx context.Context) (Status, error) {
 			if err != nil {
 				return err
 			}
-			status.Stores = append(status.Stores, StoreStatus{s.Name, string(s.Kind), states[s.ID].Rows, asOf})
+			status.Stores = append(status.Stores, StoreStatus{s.Name, string(s.Kind), states[s.ID].Rows, asOf, states[s.ID].Outdated != ""})
 		}
 		return nil
 	})
@@ -116,7 +117,9 @@ func (d *Daemon) transferStatus(ctx context.Context, from control.Reader, t *pla
 		return status, err
 	}
 	if !oldest.IsZero() {
-		status.State, status.Lag = "behind", time.Since(oldest).Round(time.Millisecond).Seconds()
+		if status.State = "due"; t.IsRealtime() {
+			status.State, status.Lag = "behind", time.Since(oldest).Round(time.Millisecond).Seconds()
+		}
 		if status.Due, err = d.transfers.Due(ctx, from, t, position); err != nil {
 			return status, err
 		}
@@ -126,7 +129,17 @@ func (d *Daemon) transferStatus(ctx context.Context, from control.Reader, t *pla
 		if err != nil {
 			return status, err
 		}
-		status.Problem = redStall(t, request.ID, "request "+request.ID+" "+request.StoppedAt())
+		status.Problem = stallOf(request)
+	} else if status.Problem == nil && !t.IsRealtime() {
+		pending, err := transfer.Pending(ctx, from, t)
+		if err != nil {
+			return status, err
+		}
+		for i := range pending {
+			if i == 0 || pending[i].Status == transfer.Red {
+				status.Problem = stallOf(&pending[i])
+			}
+		}
 	}
 	if status.Problem != nil {
 		status.State = status.Problem.State

@@ -59,8 +59,8 @@ func (t *Transfer) bound() boundTransfer {
 	}
 }
 
-// Lineage is all versions of one transfer, the oldest first. The transfer may have left the project.
-type Lineage struct {
+// History is all versions of one transfer, the oldest first. The transfer may have left the project.
+type History struct {
 	Versions []*Transfer
 	// Current is nil for a transfer that has left.
 	Current *Transfer
@@ -69,25 +69,25 @@ type Lineage struct {
 }
 
 // Latest is the version under which the transfer's error stack is kept.
-func (l Lineage) Latest() *Transfer { return l.Versions[len(l.Versions)-1] }
+func (h History) Latest() *Transfer { return h.Versions[len(h.Versions)-1] }
 
 // Version gives a version that is to be replayed.
-func (l Lineage) Version(number int) (*Transfer, error) {
-	i := slices.IndexFunc(l.Versions, func(t *Transfer) bool { return t.Version == number })
+func (h History) Version(number int) (*Transfer, error) {
+	i := slices.IndexFunc(h.Versions, func(t *Transfer) bool { return t.Version == number })
 	switch {
 	case i < 0:
-		return nil, fmt.Errorf("transfer %q has no version %d", l.Latest().Name, number)
-	case slices.Contains(l.foreign, number):
+		return nil, fmt.Errorf("transfer %q has no version %d", h.Latest().Name, number)
+	case slices.Contains(h.foreign, number):
 		return nil, problem.New(problem.Conflict, "transfer %q ran in another time zone then, so its results cannot be "+
-			"reproduced; run freshet rebuild %s first", l.Latest().Name, l.Latest().To.Name)
+			"reproduced; run freshet rebuild %s first", h.Latest().Name, h.Latest().To.Name)
 	default:
-		return l.Versions[i], nil
+		return h.Versions[i], nil
 	}
 }
 
-// Lineages gives every transfer that has ever written a store, by id, unless it has been dropped.
-func (p *Plan) Lineages(ctx context.Context, from control.Reader, target *store.Store) (map[int]*Lineage, error) {
-	lineages := map[int]*Lineage{}
+// Histories gives every transfer that has ever written a store, by id, unless it has been dropped.
+func (p *Plan) Histories(ctx context.Context, from control.Reader, target *store.Store) (map[int]*History, error) {
+	histories := map[int]*History{}
 	for _, id := range target.Writers {
 		const query = "select kind, id, version, name, definition from freshet.definitions where kind = 'transfer' and id = $1 order by version"
 		definitions, err := control.Collect(ctx, control.Select(from, query, id), (*Definition).targets)
@@ -98,24 +98,24 @@ func (p *Plan) Lineages(ctx context.Context, from control.Reader, target *store.
 		if err != nil {
 			return nil, err
 		}
-		l := &Lineage{}
+		h := &History{}
 		for _, t := range p.Into(target) {
 			if t.ID == id {
-				l.Current = t
+				h.Current = t
 			}
 		}
 		for _, version := range versions {
-			if l.Current != nil && l.Current.Version == version.version {
-				l.Versions = append(l.Versions, l.Current)
-			} else if l.Versions = append(l.Versions, p.revive(version, target)); p.isForeign(version) {
-				l.foreign = append(l.foreign, version.version)
+			if h.Current != nil && h.Current.Version == version.version {
+				h.Versions = append(h.Versions, h.Current)
+			} else if h.Versions = append(h.Versions, p.revive(version, target)); p.isForeign(version) {
+				h.foreign = append(h.foreign, version.version)
 			}
 		}
 		if len(versions) > 0 {
-			lineages[id] = l
+			histories[id] = h
 		}
 	}
-	return lineages, nil
+	return histories, nil
 }
 
 var zoned = regexp.MustCompile(`(?i)timestamptz|time zone|to_timestamp`)
@@ -162,14 +162,7 @@ func (p *Plan) revive(version stored[transferDefinition], target *store.Store) *
 func (p *Plan) reviveInput(d transferDefinition) Input {
 	input, settings := Input{Name: d.From, Schema: d.Input}, format.Settings{Project: p.Project, Secret: p.catalog.secret}
 	if !d.Bound.FromSource {
-		if was := p.catalog.store(d.From); was != nil {
-			input.Store = new(was.definition)
-			input.Store.ID, input.Store.Name = was.id, was.name
-		}
-		if today, err := p.Store(d.From); err == nil {
-			input.Store = today
-		}
-		input.Layout = format.NewLayout(nil, d.Input, settings)
+		input.Store, input.Layout = p.anyStore(d.From), format.NewLayout(nil, d.Input, settings)
 		return input
 	}
 	var spec project.Source
@@ -187,4 +180,36 @@ func (p *Plan) reviveInput(d transferDefinition) Input {
 	input.Layout = format.NewLayout(&spec, d.Input, settings)
 	input.Source = &Source{Source: staging.Source{Name: d.From, Stream: d.From, Schema: d.Input}, Spec: &spec, Layout: input.Layout}
 	return input
+}
+
+// Reached lists the stores that have records of a source or store, also those that are left out of the project.
+func (p *Plan) Reached(input string) (stores []*store.Store) {
+	add := func(s *store.Store) {
+		if s != nil && !slices.ContainsFunc(stores, func(other *store.Store) bool { return other.ID == s.ID }) {
+			stores = append(stores, s)
+		}
+	}
+	for _, t := range p.From(input) {
+		add(t.To)
+	}
+	for _, t := range p.catalog.transfers {
+		if t.definition.From == input && !t.dropped {
+			add(p.anyStore(t.definition.To))
+		}
+	}
+	return stores
+}
+
+// anyStore finds a store that is in the project or has been. It gives nil if there is none.
+func (p *Plan) anyStore(name string) *store.Store {
+	if today, err := p.Store(name); err == nil {
+		return today
+	}
+	was := p.catalog.store(name)
+	if was == nil {
+		return nil
+	}
+	left := was.definition
+	left.ID, left.Name = was.id, was.name
+	return &left
 }

@@ -2,9 +2,11 @@ package query
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"freshet/internal/control"
+	"freshet/internal/plan"
 	"freshet/internal/store"
 	"freshet/internal/transfer"
 )
@@ -54,7 +56,8 @@ func (f Freshness) Of(ctx context.Context, stores ...*store.Store) (time.Time, e
 }
 
 func (f Freshness) compute(ctx context.Context, target *store.Store) (time.Time, error) {
-	fresh, into := f.now, f.service.plan.Into(target)
+	fresh := f.now
+	into := slices.DeleteFunc(f.service.plan.Into(target), func(t *plan.Transfer) bool { return !t.IsRealtime() })
 	if len(into) == 0 {
 		state, err := target.State(ctx, f.from)
 		return state.ActivatedAt, err

@@ -40,6 +40,12 @@ func (s *Staging) FullRequestAfter(ctx context.Context, source string, after int
 	return s.firstRequest(ctx, "where source = $1 and is_full and last_package > $2 and records > 0 order by number", source, after)
 }
 
+// RequestsWithin lists the source's first requests that have packages after one number and up to another.
+func (s *Staging) RequestsWithin(ctx context.Context, source string, after, upTo int64, limit int) ([]Request, error) {
+	const clauses = "where source = $1 and last_package > $2 and first_package <= $3 and records > 0 order by number limit $4"
+	return selectRequests(ctx, s.db, clauses, source, after, upTo, limit)
+}
+
 // ClosedBefore gives the source's newest closed request below a number, or else the zero Request.
 func (s *Staging) ClosedBefore(ctx context.Context, source string, number int64) (Request, error) {
 	return s.firstRequest(ctx, "where source = $1 and number < $2 and closed_at is not null order by number desc", source, number)

@@ -116,7 +116,7 @@ func (b *book) find(ctx context.Context, condition string) ([]*Request, error) {
 func (b *book) draft(kind Kind) *Request {
 	number := b.lastRequest + 1
 	return &Request{
-		ID: RequestID(b.Transfer, number), Number: number, Kind: kind, Status: Open, RulesVersion: b.Version,
+		Transfer: b.Transfer, ID: RequestID(b.Transfer, number), Number: number, Kind: kind, Status: Open, RulesVersion: b.Version,
 		OpenedAt: control.Now(), Extent: store.Delta, reachedBefore: b.stored.Reached,
 	}
 }

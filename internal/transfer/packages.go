@@ -13,9 +13,9 @@ import (
 )
 
 // carryOut takes a standard request through the packages that it has left, and activates it unless it has to wait.
-func (r *Runner) carryOut(ctx context.Context, t *plan.Transfer, number int64) (*Request, error) {
-	packages := &packages{Runner: r}
-	for open := true; open; {
+func (r *Runner) carryOut(ctx context.Context, request *Request) (*Request, error) {
+	packages, t, number := &packages{Runner: r}, request.Transfer, request.Number
+	for open := request.Status == Open; open; {
 		err := r.change(ctx, t, func(b *book) error {
 			request, err := b.request(ctx, number)
 			if err == nil && request.Status == Open {

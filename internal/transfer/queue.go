@@ -3,7 +3,6 @@ package transfer
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"freshet/internal/control"
@@ -19,32 +18,6 @@ import (
 // A store's activation queue is its transfers' standard requests that are waiting. They hold no rows: activating one
 // takes its records from the input again, apart from those on the error stack.
 
-// Awaits gives the command that a standard request is waiting for, or "" if nothing is in its way.
-func Awaits(t *plan.Transfer, request *Request) string {
-	switch {
-	case request.RulesVersion != t.Version || request.Status == Open:
-		return "freshet transfer " + t.Name
-	case request.Status == Red || t.Spec.ManualStatus && !request.Released:
-		return "freshet request release " + request.ID
-	case t.Spec.ManualActivation:
-		return "freshet activate " + t.To.Name
-	default:
-		return ""
-	}
-}
-
-// RedRemedy says how a red request is mended.
-func RedRemedy(t *plan.Transfer, request *Request) string {
-	remedy := fmt.Sprintf("see freshet errors list %s, edit or discard the records, then: freshet request release %s", t.Name, request.ID)
-	if request.Failed == 0 {
-		remedy = "to load it all the same: freshet request release " + request.ID
-	}
-	if request.Kind == Standard {
-		remedy += "; or else undo it, or its source's request, with freshet request undo"
-	}
-	return remedy
-}
-
 func outdatedRequest(t *plan.Transfer, request *Request) error {
 	return problem.New(problem.Conflict, "transfer %q has changed since request %s began; run freshet transfer %[1]s, "+
 		"which starts it again under today's rules", t.Name, request.ID)
@@ -55,25 +28,18 @@ func (r *Runner) Activate(ctx context.Context, target *store.Store) ([]Request, 
 	return r.activateWaiting(ctx, r.Plan.Into(target), true)
 }
 
-type queued struct {
-	transfer *plan.Transfer
-	Request
-}
-
-func (r *Runner) queue(ctx context.Context, transfers []*plan.Transfer) (queue []queued, err error) {
+func (r *Runner) queue(ctx context.Context, transfers []*plan.Transfer) (queue []Request, err error) {
 	err = r.Engine.Read(ctx, func(from control.Reader) error {
 		for _, t := range transfers {
 			pending, err := Pending(ctx, from, t)
 			if err != nil {
 				return err
 			}
-			for _, request := range pending {
-				queue = append(queue, queued{t, request})
-			}
+			queue = append(queue, pending...)
 		}
 		return nil
 	})
-	slices.SortStableFunc(queue, func(a, b queued) int { return a.OpenedAt.Compare(b.OpenedAt) })
+	slices.SortStableFunc(queue, func(a, b Request) int { return a.OpenedAt.Compare(b.OpenedAt) })
 	return queue, err
 }
 
@@ -81,8 +47,8 @@ func (r *Runner) queue(ctx context.Context, transfers []*plan.Transfer) (queue [
 func (r *Runner) activateWaiting(ctx context.Context, transfers []*plan.Transfer, byOperator bool) (requests []Request, _ error) {
 	queue, err := r.queue(ctx, transfers)
 	for _, next := range queue {
-		t, request := next.transfer, &next.Request
-		awaited := Awaits(t, request)
+		t, request := next.Transfer, &next
+		awaited := request.Awaits()
 		if err == nil && (awaited == "" || byOperator && awaited == "freshet activate "+t.To.Name) {
 			request, err = r.activateRequest(ctx, t, request.Number)
 		}
@@ -187,10 +153,9 @@ func (r *Runner) finish(ctx context.Context, b *book, request *Request, wary boo
 
 // reconsider judges the stacked records of a standard request again, and lets the request go on if that, or an
 // operator's release, has ended what kept it red or waiting.
-func (r *Runner) reconsider(ctx context.Context, t *plan.Transfer, number int64, release bool) (*Request, error) {
-	err := r.change(ctx, t, func(b *book) error {
-		request, err := b.request(ctx, number)
-		if err != nil || !request.IsPending() {
+func (r *Runner) reconsider(ctx context.Context, t *plan.Transfer, number int64, release bool) (request *Request, _ error) {
+	err := r.change(ctx, t, func(b *book) (err error) {
+		if request, err = b.request(ctx, number); err != nil || !request.IsPending() {
 			return err
 		} else if request.RulesVersion != t.Version {
 			return outdatedRequest(t, request)
@@ -212,7 +177,7 @@ func (r *Runner) reconsider(ctx context.Context, t *plan.Transfer, number int64,
 	if err != nil {
 		return nil, err
 	}
-	return r.carryOut(ctx, t, number)
+	return r.carryOut(ctx, request)
 }
 
 // judgeAgain applies nothing. The entries that pass now wait on the stack for their request's activation.
@@ -230,7 +195,7 @@ func (r *Runner) judgeAgain(ctx context.Context, b *book, request *Request) erro
 // abandon undoes a transfer's pending requests, from the first that has to start again. Their records are due once more.
 func (r *Runner) abandon(ctx context.Context, t *plan.Transfer, differs func(*Request) bool) error {
 	queue, err := r.queue(ctx, []*plan.Transfer{t})
-	if err != nil || !slices.ContainsFunc(queue, func(q queued) bool { return differs(&q.Request) }) {
+	if err != nil || !slices.ContainsFunc(queue, func(request Request) bool { return differs(&request) }) {
 		return err
 	}
 	return r.Engine.Write(ctx, []string{t.To.Name}, func(tx warehouse.Tx) error {

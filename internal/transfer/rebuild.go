@@ -76,7 +76,7 @@ func (v *Revision) amendJournal(ctx context.Context, was store.State) (reloads [
 		}
 	}
 	for _, b := range v.eachBook() {
-		if v.Lineages[b.ID].Current == nil { // if it comes back, it has everything to deliver
+		if v.Histories[b.ID].Current == nil { // if it comes back, it has everything to deliver
 			if _, err := v.startAfresh(ctx, b); err != nil {
 				return nil, err
 			}

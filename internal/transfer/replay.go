@@ -142,13 +142,13 @@ func (r *replay) take(ctx context.Context, entries []store.Activation) error {
 func (r *replay) lane(entries []store.Activation) (*lane, error) {
 	l := &lane{last: entries[len(entries)-1].Number}
 	for _, entry := range entries {
-		lineage := r.Lineages[entry.Transfer]
-		if lineage == nil {
+		history := r.Histories[entry.Transfer]
+		if history == nil {
 			return nil, r.refuse("the transfer of request %s has been dropped", entry.Request)
 		}
-		version, err := lineage.Current, error(nil)
+		version, err := history.Current, error(nil)
 		if !r.today {
-			if version, err = lineage.Version(entry.RulesVersion); err != nil {
+			if version, err = history.Version(entry.RulesVersion); err != nil {
 				return nil, err
 			}
 		}

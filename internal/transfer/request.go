@@ -51,6 +51,7 @@ type Message struct {
 
 // Request is a run of a transfer's records with one status.
 type Request struct {
+	Transfer      *plan.Transfer
 	ID            string
 	Number        int64
 	Kind          Kind
@@ -126,4 +127,35 @@ func (r *Request) StoppedAt() string {
 		}
 	}
 	return ""
+}
+
+// Awaits gives the command that a pending request is waiting for, or "" if nothing is in its way.
+func (r *Request) Awaits() string {
+	switch t := r.Transfer; {
+	case r.RulesVersion != t.Version || r.Status == Open:
+		return "freshet transfer " + t.Name
+	case r.Status == Red || t.Spec.ManualStatus && !r.Released:
+		return "freshet request release " + r.ID
+	case t.Spec.ManualActivation:
+		return "freshet activate " + t.To.Name
+	default:
+		return ""
+	}
+}
+
+// ReleaseRemedy says how a request is mended whose records have failed.
+func ReleaseRemedy(t *plan.Transfer, request string) string {
+	return fmt.Sprintf("see freshet errors list %s, edit or discard the records, then: freshet request release %s", t.Name, request)
+}
+
+// RedRemedy says how a red request is mended.
+func (r *Request) RedRemedy() string {
+	remedy := ReleaseRemedy(r.Transfer, r.ID)
+	if r.Failed == 0 {
+		remedy = "to load it all the same: freshet request release " + r.ID
+	}
+	if r.Kind == Standard {
+		remedy += "; or else undo it, or its source's request, with freshet request undo"
+	}
+	return remedy
 }

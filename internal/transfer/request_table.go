@@ -103,6 +103,7 @@ func selectRequests(ctx context.Context, from control.Reader, t *plan.Transfer, 
 	})
 	for i := range requests {
 		r := &requests[i]
+		r.Transfer = t
 		if _, r.stored = r.row(); r.sourceRequest > 0 {
 			r.SourceRequest = staging.RequestID(t.From.Name, r.sourceRequest)
 		}

@@ -56,7 +56,7 @@ func (r *Runner) finishStandard(ctx context.Context, t *plan.Transfer) error {
 			return err
 		})
 		if err == nil && request != nil {
-			request, err = r.carryOut(ctx, t, request.Number)
+			request, err = r.carryOut(ctx, request)
 		}
 		if request == nil || request.IsPending() {
 			break

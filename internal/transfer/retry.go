@@ -57,7 +57,7 @@ func (r *Runner) Retry(ctx context.Context, t *plan.Transfer, selection *errorst
 			return r.reconsider(ctx, t, pending.Number, false)
 		} else if request.ID == "" && pending.Failed+pending.Held > 0 {
 			return nil, problem.New(problem.Conflict, "the stacked records belong to request %s, and can be retried once that "+
-				"is activated; first run %s", pending.ID, Awaits(t, &pending.Request))
+				"is activated; first run %s", pending.ID, pending.Awaits())
 		}
 	}
 	return request, err

@@ -23,8 +23,8 @@ import (
 type Revision struct {
 	*Runner
 	Store *store.Store
-	// Lineages has every transfer that has written the store, by id.
-	Lineages map[int]*plan.Lineage
+	// Histories has every transfer that has written the store, by id.
+	Histories map[int]*plan.History
 	Outcome
 
 	tx    warehouse.Tx
@@ -51,13 +51,13 @@ const unaffected = math.MaxInt64
 // OpenRevision begins a revision. The transaction has to name the store, and to run within Warily.
 func (r *Runner) OpenRevision(ctx context.Context, tx warehouse.Tx, target *store.Store, wary bool) (_ *Revision, err error) {
 	v := &Revision{Runner: r, Store: target, tx: tx, wary: wary, books: map[int]*book{}, base: unaffected, replays: map[int]*Request{}}
-	if v.Lineages, err = r.Plan.Lineages(ctx, tx, target); err != nil {
+	if v.Histories, err = r.Plan.Histories(ctx, tx, target); err != nil {
 		return nil, err
 	}
 	var latest []*plan.Transfer
-	for id, lineage := range v.Lineages {
-		latest = append(latest, lineage.Latest())
-		for _, version := range lineage.Versions {
+	for id, history := range v.Histories {
+		latest = append(latest, history.Latest())
+		for _, version := range history.Versions {
 			// An engine may be able to prepare a quick way in for these columns only before its first write.
 			schema := version.From.Schema
 			if err := tx.Load(ctx, fmt.Sprint("_empty", id, "_", schema.Version), append(schema.Columns(), record.NumberColumn)); err != nil {
@@ -142,7 +142,7 @@ func (v *Revision) markUndone(b *book, request *Request) {
 func (v *Revision) forget(ctx context.Context, b *book, numbers store.Range) error {
 	stacked, err := b.remove(ctx, numbers.Holds("s._record"), func(c *Counts) *int64 { return &c.Undone })
 	v.Unstacked += stacked
-	for _, table := range RecordTables(v.Lineages[b.ID]) {
+	for _, table := range RecordTables(v.Histories[b.ID]) {
 		if err == nil {
 			_, err = v.tx.Exec(ctx, "delete from "+table+" where "+numbers.Holds("_record"))
 		}
@@ -151,8 +151,8 @@ func (v *Revision) forget(ctx context.Context, b *book, numbers store.Range) err
 }
 
 // RecordTables lists the tables with kept rows and copied records that a transfer has, over all its versions.
-func RecordTables(lineage *plan.Lineage) (tables []string) {
-	for _, version := range lineage.Versions {
+func RecordTables(history *plan.History) (tables []string) {
+	for _, version := range history.Versions {
 		if version.Keeps() {
 			tables = append(tables, KeptTable(version))
 		}

@@ -5,18 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
-	"strings"
 
-	"freshet/internal/control"
 	"freshet/internal/errorstack"
 	"freshet/internal/plan"
 	"freshet/internal/problem"
 	"freshet/internal/record"
 	"freshet/internal/sqltext"
 	"freshet/internal/store"
-	"freshet/internal/warehouse"
 )
 
 // Steps are the names of a transfer's steps, in order.
@@ -30,14 +26,6 @@ type Trial struct {
 	Where string            // SQL over the input's fields, which the caller has vetted
 	Until string            // a step
 	Rows  int               // to show of each step
-}
-
-// Stage is the outcome of one step of a simulation.
-type Stage struct {
-	Step    string
-	Count   int64
-	Columns []record.Column
-	Rows    [][]record.Value
 }
 
 // Simulation is what a transfer would do with some records, if it took them now.
@@ -169,7 +157,6 @@ func (s *simulation) run(ctx context.Context, m *member) error {
 	passing := "(select _record from " + m.evaluated + " e where _passes)"
 	ruled := fmt.Sprintf("%s e where _passes and _record not in (select _record from %s where _step in ('%s', '%s', '%s'))",
 		m.evaluated, verdicts, errorstack.AtFill, errorstack.AtLookup, errorstack.AtRule)
-	change := slices.Concat([]shown{{"_mode", "_mode", text}}, showFields(m.To.Fields))
 	stages := []struct {
 		columns         []shown
 		relation, order string
@@ -178,50 +165,31 @@ func (s *simulation) run(ctx context.Context, m *member) error {
 		{asInput, m.filled + " i where _record in " + passing, "_record"},
 		{asRows, ruled, "_record, _part"},
 		{asRows, statements.Render("accepted", m.view()) + " e where _passes", "_record, _part"},
-		{change, "(" + m.To.Images(before.LastActivation, math.MaxInt64) + ") c",
-			strings.Join(slices.Concat([]string{"_seq"}, m.To.RowKey().Columns(), []string{"_sign"}), ", ")},
 	}
-	for i, stage := range stages[:slices.Index(Steps, s.Until)+1] {
-		shown, err := s.show(ctx, m.tx, Steps[i], stage.columns, stage.relation, stage.order)
+	for i, stage := range stages[:min(slices.Index(Steps, s.Until)+1, len(stages))] {
+		shown, err := showStage(ctx, m.tx, Steps[i], stage.columns, stage.relation, stage.order, s.Rows)
 		if err != nil {
 			return err
 		}
 		if s.Stages = append(s.Stages, *shown); Steps[i] == "checks" {
-			s.Stacked, err = s.show(ctx, m.tx, "error stack", stackedColumns, verdicts, "_record")
+			s.Stacked, err = showStage(ctx, m.tx, "error stack", stackedColumns, verdicts, "_record", s.Rows)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	return nil
+	if s.Until != "activate" {
+		return nil
+	}
+	changes, err := ShowChanges(ctx, m.tx, m.To, before.LastActivation, s.Rows)
+	if err == nil {
+		s.Stages = append(s.Stages, *changes)
+	}
+	return err
 }
 
 var stackedColumns = []shown{
 	{"_record", "_record", record.NumberColumn.Type},
 	{"state", "_state", record.Type{Kind: record.Text}},
 	{"reason", "_why", record.Type{Kind: record.Text}},
-}
-
-func showFields(fields record.Fields) []shown {
-	columns := make([]shown, len(fields))
-	for i, field := range fields {
-		columns[i] = shown{field.Name, field.Column(), field.Type}
-	}
-	return columns
-}
-
-func (s *simulation) show(ctx context.Context, tx warehouse.Tx, name string, columns []shown, relation, order string) (*Stage, error) {
-	stage, selected := &Stage{Step: name}, make([]record.Column, len(columns))
-	for i, column := range columns {
-		stage.Columns = append(stage.Columns, record.Column{Name: column.name, Type: column.t})
-		selected[i] = record.Column{Name: column.sql, Type: column.t}
-	}
-	if err := control.Select(tx, "select count(*) from "+relation).Into(ctx, &stage.Count); err != nil {
-		return nil, err
-	}
-	first := fmt.Sprintf("%s order by %s limit %d", relation, order, s.Rows)
-	return stage, warehouse.SelectColumns(ctx, tx, tx.Dialect(), selected, first, func(row []record.Value) error {
-		stage.Rows = append(stage.Rows, slices.Clone(row))
-		return nil
-	})
 }

@@ -61,7 +61,7 @@ func (r *Runner) Run(ctx context.Context, t *plan.Transfer, order Order) (reques
 		if err := r.change(ctx, t, func(b *book) (err error) { request, err = run.next(ctx, b); return err }); err != nil || request == nil {
 			return requests, OperatorError(r.Engine.Blame(err))
 		}
-		if request, err = r.carryOut(ctx, t, request.Number); err != nil {
+		if request, err = r.carryOut(ctx, request); err != nil {
 			return requests, err
 		}
 		if requests = append(requests, *request); request.Status == Red {
@@ -87,8 +87,8 @@ func (run *standardRun) next(ctx context.Context, b *book) (*Request, error) {
 	for i, request := range pending {
 		switch {
 		case request.Status == Red:
-			return nil, problem.New(problem.Conflict, "request %s is red: it %s; %s", request.ID, request.StoppedAt(), RedRemedy(b.Transfer, request))
-		case request.Status == Open || i == 0 && Awaits(b.Transfer, request) == "":
+			return nil, problem.New(problem.Conflict, "request %s is red: it %s; %s", request.ID, request.StoppedAt(), request.RedRemedy())
+		case request.Status == Open || i == 0 && request.Awaits() == "":
 			run.loaded = true
 			return request, nil
 		}

@@ -29,7 +29,7 @@ func (w *world) checkAccounts(status daemon.TransferStatus, sources []daemon.Sou
 	w.must(err)
 	for _, r := range requests {
 		var sum int64
-		for _, part := range []int64{r.Applied, r.Filtered, r.Failed, r.Held, r.Waiting, r.Superseded, r.Discarded, r.Retried} {
+		for _, part := range []int64{r.Applied, r.Filtered, r.Failed, r.Held, r.Waiting, r.Superseded, r.Discarded, r.Retried, r.Undone, r.Fetched} {
 			if sum += part; part < 0 {
 				w.Errorf("request %s has a negative count: %+v", r.ID, r.Counts)
 			}
@@ -42,7 +42,7 @@ func (w *world) checkAccounts(status daemon.TransferStatus, sources []daemon.Sou
 	}
 	w.equal("failed and held entries of "+status.Name, [2]int64{inState["failed"], inState["held"]}, [2]int64{status.Failed, status.Held})
 	for _, source := range sources {
-		if source.Name == status.From {
+		if deliveredOnce := status.Undone == 0 && !t.Spec.Full; source.Name == status.From && deliveredOnce {
 			w.equal("records taken and due in "+status.Name, status.Records+status.Due, source.Records)
 		}
 	}

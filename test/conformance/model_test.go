@@ -53,6 +53,10 @@ type model struct {
 	taken int64
 }
 
+func newModel(s shape, taken int64) *model {
+	return &model{shape: s, rows: map[string]values{}, known: map[string]values{}, days: map[string]*[lastDay + 1]*sent{}, taken: taken}
+}
+
 func (m *model) take(records []sent) {
 	for len(records) > 0 {
 		size := 1

@@ -23,7 +23,7 @@ func TestRandomHistories(t *testing.T) {
 	for name, s := range shapes {
 		t.Run(name, func(t *testing.T) {
 			each(t, s.project(), func(w *world) {
-				m := &model{shape: s, rows: map[string]values{}, known: map[string]values{}, days: map[string]*[lastDay + 1]*sent{}}
+				m := newModel(s, 0)
 				for seed := *firstSeed; seed < *firstSeed+*histories; seed++ {
 					for _, cut := range []cutting{{0, 0}, {0.4, 0.4}} {
 						(&history{world: w, model: m, seed: seed, cutting: cut, flawed: map[int64][]string{}}).run()
@@ -41,6 +41,15 @@ type history struct {
 	seed   uint64
 	story  []string
 	flawed map[int64][]string // by record: the fields to edit
+
+	requests  []sourceRequest // that have not been undone
+	unclosed  []sent
+	discarded []int64
+}
+
+type sourceRequest struct {
+	id      string
+	records []sent
 }
 
 func (h *history) run() {
@@ -58,6 +67,9 @@ func (h *history) run() {
 		h.send(cuts, units)
 		for mends := random.IntN(4); mends > 0 && len(h.stack) > 0; mends-- {
 			h.mend(random)
+		}
+		for undos := random.IntN(3); undos > 0 && len(h.requests) > 0; undos-- {
+			h.undo(random)
 		}
 	}
 	// This leaves all empty for the next history.
@@ -82,6 +94,7 @@ func (h *history) send(cuts *rand.Rand, units [][]sent) {
 			h.mendInAdvance(unit)
 		}
 		h.take(unit)
+		h.unclosed = append(h.unclosed, unit...)
 		// A lone before image ends its push, or it would pair with the next record.
 		last := i == len(units)-1
 		if !last && unit[len(unit)-1].mode != "before" && cuts.Float64() >= h.cutting.push {
@@ -91,6 +104,9 @@ func (h *history) send(cuts *rand.Rand, units [][]sent) {
 		if last || cuts.Float64() < h.activation {
 			h.pushTogether("src", pushes...)
 			h.story, pushes = append(h.story, fmt.Sprintf("up to record %d: %s", h.taken, strings.Join(pushes, " / "))), nil
+			if last || cuts.Float64() < 0.5 {
+				h.requests, h.unclosed = append(h.requests, sourceRequest{h.closeRequest("src"), h.unclosed}), nil
+			}
 		}
 	}
 	if h.siblings {
@@ -158,8 +174,30 @@ func (h *history) drop(records ...sent) {
 	}
 	h.story = append(h.story, fmt.Sprint("discard ", ids))
 	h.discard("t", ids...)
+	h.discarded = append(h.discarded, ids...)
 	h.stack = slices.DeleteFunc(h.stack, func(r sent) bool { return slices.Contains(ids, r.number) })
 	h.model.retry()
+	h.compare()
+}
+
+// undo withdraws a request, after which the model starts again and never sees it. At times the store is rebuilt first,
+// which has to change nothing.
+func (h *history) undo(random *rand.Rand) {
+	if random.IntN(4) == 0 {
+		h.story = append(h.story, "rebuild")
+		h.equal("what a rebuild changes", changes(h.rebuild("dst")), "dst +0 ~0 -0")
+	}
+	chosen := random.IntN(len(h.requests))
+	h.story = append(h.story, fmt.Sprint("undo ", h.requests[chosen].id, ", from record ", h.requests[chosen].records[0].number))
+	h.world.undo(h.requests[chosen].id)
+	h.requests = slices.Delete(h.requests, chosen, chosen+1)
+	*h.model = *newModel(h.shape, h.taken)
+	for _, request := range h.requests {
+		h.take(slices.DeleteFunc(slices.Clone(request.records), func(r sent) bool { return slices.Contains(h.discarded, r.number) }))
+	}
+	if h.partial { // an entry may have failed for what it borrowed from the request
+		h.world.retry("t")
+	}
 	h.compare()
 }
 

@@ -181,9 +181,16 @@ func get[T any](w *world, path string) (answer T) {
 	return answer
 }
 
+func (w *world) call(path string, value any) ([]byte, error) {
+	if value == nil {
+		value = struct{}{}
+	}
+	return w.app.Client().Post(w.ctx, path, value)
+}
+
 func post[T any](w *world, path string, value any) (answer T) {
 	w.Helper()
-	body, err := w.app.Client().Post(w.ctx, path, value)
+	body, err := w.call(path, value)
 	w.must(err)
 	w.must(json.Unmarshal(body, &answer))
 	return answer
