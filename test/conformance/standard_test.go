@@ -169,15 +169,15 @@ func (f failing) Write(ctx context.Context, stores []string, work func(warehouse
 }
 
 func TestInterruptedRequestGoesOn(t *testing.T) {
-	each(t, standard("package_size: 2, rules: {total: {sum: v}}"), func(w *world) {
+	each(t, standard("package_size: 1, rules: {total: {sum: v}}"), func(w *world) {
 		w.requests("src", "id=1 v=1; before id=1 v=1; id=1 v=bad; id=2 v=2; id=2 v=3; id=3 v=bad; id=2 v=4")
 		runner := *w.app.Transfers()
 		one, err := runner.Plan.Transfer("t")
 		w.must(err)
-		// Each run gets one transaction further, so it ends only if none is ever repeated.
+		// No run has enough transactions for all the packages, so it ends only if they are not repeated.
 		runs := 0
 		for err = errInterrupted; errors.Is(err, errInterrupted) && w.selected("select * from dst") == ""; runs++ {
-			runner.Engine = failing{w.app.Transfers().Engine, new(2)}
+			runner.Engine = failing{w.app.Transfers().Engine, new(4)}
 			_, err = runner.Run(w.ctx, one, transfer.Order{})
 			if runs > 10 {
 				w.Fatal("the request does not get on")

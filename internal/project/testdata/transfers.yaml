@@ -16,8 +16,8 @@ transfers:
   other:
     from: a
     to: b
-    type: standard
-#! transfer "other": type "standard" is not known; use one of: realtime
+    type: standrad
+#! transfer "other": type "standrad" is not known; did you mean "standard"?
     lookups:
       fx: {store: rates, missing: skip}
 #! transfer "other": lookup "fx": missing "skip" is not known; use one of: error, ignore

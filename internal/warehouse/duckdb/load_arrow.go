@@ -34,12 +34,11 @@ func (t *transaction) loadValues(ctx context.Context, l load) error {
 	} else if view == nil {
 		return t.loadAsText(ctx, l)
 	}
-	sent := l.filled
-	if view.schema.NumFields() > len(sent) {
-		sent = l.withAllColumns().filled
+	if view.schema.NumFields() > len(l.filled) {
+		l = l.withAllColumns() // a query has to read all of a view's columns, or DuckDB takes the wrong ones
 	}
 	for _, batch := range l.batches {
-		view.waiting = append(view.waiting, batch.Arrow(sent))
+		view.waiting = append(view.waiting, batch.Arrow(l.filled))
 	}
 	defer func() { view.waiting, view.current = nil, nil }()
 	return t.add(ctx, l.table, l.query("memory.main."+view.name, func(c record.Column) string { return c.Name }))
