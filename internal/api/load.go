@@ -213,6 +213,9 @@ func (l *loading) run(ctx context.Context, stage stageFunc) (Loaded, error) {
 	if err != nil {
 		return loaded, err
 	}
+	if err := l.plan.RefuseFullLoad(source); err != nil && l.Full {
+		return loaded, err
+	}
 	outcomes, err := stage(l, l.Loaders[source.Name], files.Options{
 		Again: l.Again, Full: l.Full,
 		Progress: func(file string, done, size int64) {
@@ -247,7 +250,7 @@ func (s *server) loadedFile(ctx context.Context, source *plan.Source, outcome fi
 		return LoadedFile{}, err
 	}
 	counts := LoadCounts{Request: request.ID(), Status: string(transfer.Green), Records: request.Records, Invalid: request.Invalid}
-	taken, err := s.transferRequests(ctx, s.plan.From(source.Name), request.Number, 1)
+	taken, err := s.transferRequests(ctx, s.plan.RealtimeFrom(source.Name), request.Number, 1)
 	for _, r := range taken {
 		if counts.Failed, counts.Held = counts.Failed+r.Failed, counts.Held+r.Held; r.Status == string(transfer.Red) {
 			counts.Status = r.Status

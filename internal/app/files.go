@@ -22,7 +22,7 @@ func (a *App) loaders(earlier map[string]*files.Loader, bound *plan.Plan, touche
 // watches gives a task for each files source that a real-time transfer reads. Only a server has any.
 func (a *App) watches(e *edition) (tasks []lifecycle.Task) {
 	for name, loader := range e.Loaders {
-		if a.serving.Load() && loader.HasPath() && len(e.Transfers.Plan.From(name)) > 0 {
+		if a.serving.Load() && loader.HasPath() && len(e.Transfers.Plan.RealtimeFrom(name)) > 0 {
 			tasks = append(tasks, lifecycle.Task{
 				Name: "watch " + name, Uses: []lifecycle.Object{lifecycle.Source(name)},
 				Run: func(ctx context.Context) { loader.Watch(ctx, &a.fileEvents) },

@@ -89,6 +89,9 @@ func (h History) Version(number int) (*Transfer, error) {
 func (p *Plan) Histories(ctx context.Context, from control.Reader, target *store.Store) (map[int]*History, error) {
 	histories := map[int]*History{}
 	for _, id := range target.Writers {
+		if was := p.catalog.transfer(id); was != nil && was.fate != alive {
+			continue
+		}
 		const query = "select kind, id, version, name, definition from freshet.definitions where kind = 'transfer' and id = $1 order by version"
 		definitions, err := control.Collect(ctx, control.Select(from, query, id), (*Definition).targets)
 		if err != nil {
@@ -193,7 +196,7 @@ func (p *Plan) Reached(input string) (stores []*store.Store) {
 		add(t.To)
 	}
 	for _, t := range p.catalog.transfers {
-		if t.definition.From == input && !t.dropped {
+		if t.definition.From == input && t.fate == alive {
 			add(p.anyStore(t.definition.To))
 		}
 	}

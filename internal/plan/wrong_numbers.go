@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"freshet/internal/problem"
 	"freshet/internal/project"
 	"freshet/internal/record"
 	"freshet/internal/store"
@@ -74,6 +75,17 @@ func (b *binder) refuseWrongReloads(t *Transfer, complain complaint) {
 		complain(t.Spec.At, "replace starts the sums and extremes in store %q from nothing, which would lose what transfer %q "+
 			"adds; give each its own store, and join them in a view", t.To.Name, other.Name)
 	}
+}
+
+// RefuseFullLoad says why a source cannot have a request that replaces its rows, or gives nil.
+func (p *Plan) RefuseFullLoad(source *Source) error {
+	for _, t := range p.From(source.Name) {
+		if other := p.Rival(t); other != nil {
+			return problem.New(problem.Conflict, "a full load through transfer %q would start the sums in store %q from nothing, "+
+				"and lose what transfer %q adds; undo the requests that are wrong, and load without --full", t.Name, t.To.Name, other.Name)
+		}
+	}
+	return nil
 }
 
 // Rival finds a transfer whose share of some rows would be lost if this one replaced them, or gives nil.

@@ -122,7 +122,7 @@ func TestEverySetting(t *testing.T) {
 		equal(t, *p.Stores[1], Store{Object: Object{Name: "log", At: line(21)}, Kind: Append})
 		equal(t, *p.Transfers[0], Transfer{
 			Object: Object{Name: "web", At: line(23)}, Batch: Batch{PackageSize: 100_000, Parallel: 4},
- From: at(24, "web"), To: at(25, "log"),
+			From: at(24, "web"), To: at(25, "log"),
 			Filter:  at(27, "agency <> 'TEST'"),
 			Lookups: []Lookup{{"fx", line(29), at(29, "rates"), []LookupKey{{"currency", at(29, "cur")}}, at(29, "day"), true}},
 			Rules: []Rule{

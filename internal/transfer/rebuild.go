@@ -69,6 +69,9 @@ func (v *Revision) amendJournal(ctx context.Context, was store.State) (reloads [
 			continue
 		}
 		position, err := v.startAfresh(ctx, b)
+		if t.IsRealtime() {
+			position = reach.UpTo
+		}
 		if err != nil {
 			return nil, err
 		} else if position > 0 {
