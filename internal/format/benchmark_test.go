@@ -53,13 +53,26 @@ func bookingsCSV(records int) []byte {
 	return body
 }
 
+func bookingsWorkbook(records int) []byte {
+	rows := []byte(textRow("id", "agency", "customer", "amount", "currency", "booked_on", "changed_at", "cancelled"))
+	for i := range records {
+		rows = fmt.Appendf(rows, `<row r="%d"><c r="A%[1]d"><v>%[1]d</v></c><c r="B%[1]d" t="s"><v>0</v></c>`+
+			`<c r="C%[1]d"><v>%[1]d</v></c><c r="D%[1]d" s="4"><v>%[1]d.25</v></c><c r="E%[1]d" t="s"><v>1</v></c>`+
+			`<c r="F%[1]d" s="1"><v>46085</v></c><c r="G%[1]d" s="2"><v>46085.5</v></c><c r="H%[1]d" t="b"><v>0</v></c></row>`, i+2)
+	}
+	return []byte(workbookOf("", "Bookings", string(rows)))
+}
+
 func BenchmarkDecodeFile(b *testing.B) {
 	const records = 300_000
 	l := layoutOf(b, bookingSource)
 	for _, format := range []struct {
 		name  string
 		write func(records int) []byte
-	}{{"csv", bookingsCSV}, {"ndjson", bookings}} {
+	}{
+		{"csv", bookingsCSV}, {"ndjson", bookings}, {"xlsx", bookingsWorkbook},
+		{"parquet", func(records int) []byte { return []byte(bookingsParquet(b, fmt.Sprint(records))) }},
+	} {
 		b.Run(format.name, func(b *testing.B) {
 			body := format.write(records)
 			b.ReportAllocs()

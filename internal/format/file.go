@@ -79,6 +79,7 @@ type input struct {
 	limits     project.Limits
 	columns    int // of the records that it becomes
 	findHeader headerFinder
+	fits       func(*table) bool // whether it could be the one that is meant
 }
 
 // caller says where the settings come from, so that a refusal can name the right one.
@@ -91,7 +92,11 @@ const (
 )
 
 func (l *Layout) input(file File, by caller) *input {
-	return &input{File: file, caller: by, limits: l.limits, columns: len(l.columns), findHeader: l.findHeader}
+	fits := func(t *table) bool {
+		_, err := l.match(t)
+		return err == nil
+	}
+	return &input{File: file, caller: by, limits: l.limits, columns: len(l.columns), findHeader: l.findHeader, fits: fits}
 }
 
 // setting spells a setting the way that the caller's user gives it.

@@ -28,7 +28,7 @@ type column struct {
 	opens    bool // fields or masks look inside the value
 	unnamed  bool
 	optional bool // an empty cell is left out, since NULL would mean something else
-	dated    bool // a number is a spreadsheet's serial
+	adapt    func(tableCell) tableCell
 }
 
 var allQuestions = []record.Kind{record.Decimal, record.Timestamp, record.Boolean}
@@ -61,7 +61,9 @@ func (l *Layout) match(t *table) (*matched, error) {
 		}
 		taken[to] = name
 		l.feed(c, to)
-		c.dated = c.dated && t.serial != nil
+		if c.direct && t.adapter != nil && l.slots[to.slots[0]].notation.Pattern == nil {
+			c.adapt = t.adapter(i, l.slots[to.slots[0]].kind)
+		}
 		for _, slot := range append(slices.Clip(to.slots), to.inside...) {
 			if found[slot] = true; !strings.HasPrefix(l.slots[slot].name, oldKeyKey) {
 				m.fields = append(m.fields, l.slots[slot].name)
@@ -84,8 +86,8 @@ func (l *Layout) feed(c *column, to *place) {
 	for _, slot := range to.slots {
 		s := &l.slots[slot]
 		c.optional = c.optional || slot >= len(l.schema.Fields) && len(to.slots) == 1
-		if question := s.kind.Question(); question < record.Questions && s.notation.Pattern == nil && s.masking == "" {
-			c.asks, c.dated = append(c.asks, s.kind), question == record.DateOrder && len(to.slots) == 1
+		if s.kind.Question() < record.Questions && s.notation.Pattern == nil && s.masking == "" {
+			c.asks = append(c.asks, s.kind)
 		}
 	}
 }

@@ -91,10 +91,8 @@ func (r *rowReader) collectRow() error {
 	cells := r.row.cells[:min(len(r.row.cells), len(columns))]
 	for i := range cells {
 		c, value := &columns[i], &cells[i]
-		if c.dated && value.form == literal {
-			if date := r.serial(value.text); date != nil {
-				*value = tableCell{date, typed}
-			}
+		if c.adapt != nil && value.text != nil {
+			*value = c.adapt(*value)
 		}
 		switch {
 		case c.optional && value.isEmpty():

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+
+	"freshet/internal/record"
 )
 
 // table is the rows of a file under their header.
@@ -12,8 +14,9 @@ type table struct {
 	unit string // in which the file's rows are counted: line or row
 	// blocks reads the rows below the header, from the start each time.
 	blocks func(ctx context.Context, yield func(block) error) error
-	// serial rewrites a number as the date that it stands for in a spreadsheet, or gives nil.
-	serial func(number []byte) []byte
+	// adapter may give a function that rewrites a column's cells, where their meaning depends on the field's kind.
+	adapter func(column int, kind record.Kind) func(tableCell) tableCell
+	types   []record.Type // of the columns, as far as the file states them
 }
 
 // header is the row that names the columns.
@@ -57,6 +60,14 @@ func (c tableCell) appendJSON(to []byte) []byte {
 	}
 }
 
+// digitsOfDate lets a number such as 20261231 be a date.
+func digitsOfDate(c tableCell) tableCell {
+	if c.form == literal && !isContainer(c.text) {
+		c.form = written
+	}
+	return c
+}
+
 func allEmpty(cells []tableCell) bool {
 	return !slices.ContainsFunc(cells, func(c tableCell) bool { return !c.isEmpty() })
 }
@@ -98,6 +109,12 @@ type heldCell struct {
 }
 
 type heldRow struct{ end, line int }
+
+// add appends a cell.
+func (h *heldRows) add(c tableCell) {
+	h.text = append(h.text, c.text...)
+	h.endCell(c.form, c.text == nil)
+}
 
 // endCell makes a cell of what has been appended to text.
 func (h *heldRows) endCell(f form, none bool) {

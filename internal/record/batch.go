@@ -94,9 +94,9 @@ func (b Batch) AppendText(text []byte, column, row int) []byte {
 	case *array.Float64:
 		return strconv.AppendFloat(text, values.Value(row), 'g', -1, 64)
 	case *array.Decimal64:
-		return appendScaled(text, strconv.FormatInt(int64(values.Value(row)), 10), t.Scale)
+		return AppendScaled(text, strconv.FormatInt(int64(values.Value(row)), 10), t.Scale)
 	case *array.Decimal128:
-		return appendScaled(text, values.Value(row).BigInt().String(), t.Scale)
+		return AppendScaled(text, values.Value(row).BigInt().String(), t.Scale)
 	case *array.Date32:
 		return values.Value(row).ToTime().AppendFormat(text, "2006-01-02")
 	case *array.Time64:
@@ -112,8 +112,8 @@ func (b Batch) AppendText(text []byte, column, row int) []byte {
 	}
 }
 
-// appendScaled puts the decimal point into a whole number.
-func appendScaled(text []byte, number string, scale int) []byte {
+// AppendScaled puts the decimal point into a whole number.
+func AppendScaled(text []byte, number string, scale int) []byte {
 	if number[0] == '-' {
 		text, number = append(text, '-'), number[1:]
 	}
