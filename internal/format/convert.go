@@ -103,7 +103,7 @@ func (d *decoder) isAbsent(slot int) bool {
 func (d *decoder) convertCell(to *record.Builder, slot int) {
 	s, c := &d.slots[slot], &d.cells[slot]
 	switch {
-	case s.masking == project.Drop:
+	case s.masking == project.Drop || to.IsSet(record.FirstFieldColumn+slot): // a table sets its plain values ahead
 		return
 	case c.twice:
 		d.refuse(slot, errTwice)

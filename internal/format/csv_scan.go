@@ -2,7 +2,9 @@ package format
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
+	"math/bits"
 
 	"github.com/dustin/go-humanize"
 
@@ -141,8 +143,18 @@ func (s *csvScanner) scanRow() (err error) {
 	return nil
 }
 
+// cellEnd skips eight bytes at a time, up to one that is the delimiter's first or no greater than CR.
 func (s *csvScanner) cellEnd(at int) int {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	text, stops := s.text, &s.stops
+	for ; at+8 <= len(text); at += 8 {
+		word := binary.LittleEndian.Uint64(text[at:])
+		other := word ^ ones*uint64(s.delimiter[0])
+		if found := ((other-ones)&^other | (word-ones*('\r'+1))&^word) & highs; found != 0 {
+			at += bits.TrailingZeros64(found) / 8
+			break
+		}
+	}
 	for ; at < len(text); at++ {
 		if c := text[at]; stops[c] && (c < 0x80 || bytes.HasPrefix(text[at:], s.delimiter)) {
 			break

@@ -103,28 +103,33 @@ func (b *bodyReader) read(in *jx.Decoder) error {
 	if err := b.collect(in); err != nil {
 		return err
 	}
-	return b.addRow()
+	b.readMode(record.After)
+	if err := b.openRow(); err != nil {
+		return err
+	}
+	b.convert(b.part)
+	b.count(b.size)
+	return nil
 }
 
-// addRow converts the record that has been collected.
-func (b *bodyReader) addRow() error {
-	b.readMode(record.After)
+// openRow ends the last row, and starts one for a record whose mode has been read.
+func (b *bodyReader) openRow() error {
 	if b.part == nil {
 		b.result.first = b.mode
 	} else {
 		endRow(b.part, isPair(b.result.last, b.mode))
 	}
 	b.result.last = b.mode
-	if err := b.makeRoom(); err != nil {
-		return err
-	}
-	b.convert(b.part)
-	b.unread, b.partInput = b.unread-b.size, b.partInput+b.size
+	return b.makeRoom()
+}
+
+// count books the open row, which took so many bytes of the input.
+func (b *bodyReader) count(size int) {
+	b.unread, b.partInput = b.unread-size, b.partInput+size
 	b.result.Records++
-	if b.failure.reason != "" {
+	if b.part.IsSet(record.ReasonColumn) {
 		b.result.Invalid++
 	}
-	return nil
 }
 
 func (b *bodyReader) makeRoom() error {

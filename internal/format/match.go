@@ -13,7 +13,11 @@ type matched struct {
 	*table
 	columns []column
 	fields  []string // the names of the slots that the columns fill
+	adapted []int    // the columns that have adapt
 	masked  bool     // some column is
+	hasMode bool
+	// complete says that the fields without a column can just be NULL.
+	complete bool
 }
 
 // column is what a column of a table means to a source.
@@ -21,6 +25,7 @@ type column struct {
 	name  string
 	key   []byte // in the record, as JSON
 	slots []int
+	plain *slot // its one field, if that takes values in the standard form as they are
 	// asks has a kind for each question that the column's values may raise.
 	asks     []record.Kind
 	known    bool // to a field or a mask
@@ -62,7 +67,9 @@ func (l *Layout) match(t *table) (*matched, error) {
 		taken[to] = name
 		l.feed(c, to)
 		if c.direct && t.adapter != nil && l.slots[to.slots[0]].notation.Pattern == nil {
-			c.adapt = t.adapter(i, l.slots[to.slots[0]].kind)
+			if c.adapt = t.adapter(i, l.slots[to.slots[0]].kind); c.adapt != nil {
+				m.adapted = append(m.adapted, i)
+			}
 		}
 		for _, slot := range append(slices.Clip(to.slots), to.inside...) {
 			if found[slot] = true; !strings.HasPrefix(l.slots[slot].name, oldKeyKey) {
@@ -75,7 +82,10 @@ func (l *Layout) match(t *table) (*matched, error) {
 	} else if err != nil {
 		return nil, t.at(t.line, err)
 	}
-	m.fields = slices.Compact(m.fields)
+	m.fields, m.hasMode, m.complete = slices.Compact(m.fields), found[l.modeSlot] || found[l.letterSlot], true
+	for i, s := range l.slots[:len(l.schema.Fields)] {
+		m.complete = m.complete && (found[i] || !l.partial && !s.required)
+	}
 	return m, nil
 }
 
@@ -85,7 +95,10 @@ func (l *Layout) feed(c *column, to *place) {
 	c.direct = len(to.slots) == 1 && !c.opens && to.slots[0] != l.oldKeySlot
 	for _, slot := range to.slots {
 		s := &l.slots[slot]
-		c.optional = c.optional || slot >= len(l.schema.Fields) && len(to.slots) == 1
+		if c.direct && slot < len(l.schema.Fields) && s.masking == "" && s.notation.Pattern == nil {
+			c.plain = s
+		}
+		c.optional = slot >= len(l.schema.Fields) && len(to.slots) == 1
 		if s.kind.Question() < record.Questions && s.notation.Pattern == nil && s.masking == "" {
 			c.asks = append(c.asks, s.kind)
 		}

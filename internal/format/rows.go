@@ -17,7 +17,8 @@ var null = []byte("null")
 type rowReader struct {
 	bodyReader
 	*matched
-	answers []answers // by column
+	answers []answers       // by column
+	points  []record.Answer // by column: the most that a plain number may tell
 	seen    findings
 	row     *row
 	object  []byte
@@ -45,6 +46,12 @@ func (l *Layout) decodeRows(m *matched, known []answers, rows block) (decodedRow
 		matched:    m, answers: known, seen: findings{},
 	}
 	defer r.release()
+	for _, column := range known {
+		r.points = append(r.points, record.Open)
+		if column[record.DecimalMark] == record.Usual {
+			r.points[len(r.points)-1] = record.Usual
+		}
+	}
 	r.spelled = r.appendSpellings
 	err := rows.rows(func(next *row) error {
 		if err := r.readRow(next); err != nil {
@@ -62,16 +69,65 @@ func (r *rowReader) readRow(next *row) error {
 	if int64(next.size) > r.limits.Record {
 		return tooLarge(r.limits)
 	}
+	aligned := r.aligns(next)
+	for _, i := range r.adapted {
+		if aligned && next.cells[i].text != nil {
+			next.cells[i] = r.matched.columns[i].adapt(next.cells[i])
+		}
+	}
+	// Where no column can give a mode, the row can be opened at once, and most values go straight into it.
+	early := aligned && !r.hasMode
+	if early {
+		r.mode = record.After
+		if err := r.openRow(); err != nil {
+			return err
+		} else if r.setPlain(next.cells) {
+			r.count(next.size)
+			return nil
+		}
+	}
 	r.startRecord()
 	r.row, r.marked = next, r.marked[:0]
-	if !r.aligns(next) {
+	if !aligned {
 		r.keepUnaligned(r.unalignedRow(next))
 	} else if err := r.collectRow(); err != nil {
 		return err
 	}
-	r.size = next.size
-	if err := r.addRow(); err != nil || !r.telling {
-		return err
+	if r.readMode(record.After); !early {
+		if err := r.openRow(); err != nil {
+			return err
+		}
+	}
+	r.convert(r.part)
+	r.count(next.size)
+	return r.noteTelling()
+}
+
+// setPlain sets the values that are in the standard form, and reports whether that leaves nothing to do.
+func (r *rowReader) setPlain(cells []tableCell) (done bool) {
+	done = r.complete
+	for i := range min(len(cells), len(r.matched.columns)) {
+		c, cell := &r.matched.columns[i], &cells[i]
+		switch {
+		case c.plain == nil:
+			done = done && c.optional && cell.isEmpty()
+		case cell.text == nil:
+			done = done && !c.plain.required &&
+				(c.plain.kind != record.Boolean || r.answers[i][record.BlankBoolean] == record.Usual)
+		case cell.form == written:
+			done = r.part.SetPlain(record.FirstFieldColumn+c.slots[0], cell.text, &c.plain.standard, r.points[i]) && done
+		default:
+			done = !(cell.form == literal && isContainer(cell.text)) &&
+				r.part.SetPlain(record.FirstFieldColumn+c.slots[0], cell.text, &c.plain.standard, record.Either) && done
+		}
+	}
+	return done
+}
+
+// noteTelling keeps the values of the row that are ambiguous or go against their column.
+func (r *rowReader) noteTelling() error {
+	if !r.telling {
+		return nil
 	}
 	for i := range r.matched.columns {
 		for _, slot := range r.matched.columns[i].slots {
@@ -91,9 +147,6 @@ func (r *rowReader) collectRow() error {
 	cells := r.row.cells[:min(len(r.row.cells), len(columns))]
 	for i := range cells {
 		c, value := &columns[i], &cells[i]
-		if c.adapt != nil && value.text != nil {
-			*value = c.adapt(*value)
-		}
 		switch {
 		case c.optional && value.isEmpty():
 		case c.direct && (value.form != literal || value.text == nil || !isContainer(value.text)):
@@ -160,6 +213,9 @@ func (r *rowReader) addMember(i int, value *tableCell) error {
 func (r *rowReader) note(column int, question record.Question, tells record.Answer) error {
 	if r.answers[column][question] == record.Open {
 		return &undecided{column, question}
+	}
+	if question == record.DecimalMark && tells == record.Either && r.points[column] == record.Usual {
+		r.points[column] = record.Either // one such value is evidence enough
 	}
 	if question != record.BlankBoolean {
 		r.seen.of(column, question).add(tells, r.row.line, r.row.cells[column].text)

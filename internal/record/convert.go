@@ -37,6 +37,9 @@ func (b *Builder) Convert(column int, text []byte, notation *Notation, negate bo
 	case Boolean:
 		return b.convertBoolean(column, text)
 	case SmallInt, Integer, BigInt, Decimal:
+		if digits, places, ok := shortNumber(text); ok && !negate && b.setShort(column, &t, digits, places) {
+			return nil
+		}
 		value, err := parseExact(text, t, negate)
 		if err == nil {
 			b.setBits(column, value.LowBits(), uint64(value.HighBits()))
@@ -67,9 +70,9 @@ func (b *Builder) Convert(column int, text []byte, notation *Notation, negate bo
 
 func (b *Builder) convertBoolean(column int, text []byte) error {
 	switch {
-	case bytes.EqualFold(text, []byte("true")) || string(text) == "1":
+	case string(text) == "1" || len(text) == len("true") && bytes.EqualFold(text, []byte("true")):
 		b.SetInt(column, 1)
-	case bytes.EqualFold(text, []byte("false")) || string(text) == "0":
+	case string(text) == "false" || string(text) == "0" || bytes.EqualFold(text, []byte("false")):
 		b.SetInt(column, 0)
 	default:
 		return errNotBoolean

@@ -33,11 +33,25 @@ func cutDay(text []byte, malformed error) (days int64, rest []byte, err error) {
 	if year < 0 || month < 0 || day < 0 || text[4] != '-' || text[7] != '-' {
 		return 0, nil, malformed
 	}
-	date := time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC)
-	if year == 0 || month < 1 || month > 12 || day < 1 || (day > 28 && date.Day() != day) {
+	if year == 0 || month < 1 || month > 12 || day < 1 {
 		return 0, nil, errNoSuchDay
 	}
-	return date.Unix() / secondsPerDay, text[10:], nil
+	days = firstOfMonth(year, month) + int64(day-1)
+	if day > 28 && days >= firstOfMonth(year, month+1) {
+		return 0, nil, errNoSuchDay
+	}
+	return days, text[10:], nil
+}
+
+// firstOfMonth gives the days since 1970, several times faster than time.Date. Counted from March, a year ends with its
+// leap day, and five months have 153 days.
+func firstOfMonth(year, month int) int64 {
+	const march0To1970 = 719468
+	y, m := uint32(year), uint32(month-3)
+	if month < 3 {
+		y, m = y-1, m+12
+	}
+	return int64(365*y+y/4-y/100+y/400+(153*m+2)/5) - march0To1970
 }
 
 // cutClock reads HH:MM[:SS[.ffffff]] as microseconds since midnight.
