@@ -126,7 +126,7 @@ func (p *Plan) storeEffects(s *store.Store) (effects []string) {
 		effects = append(effects, "hidden, with their values kept: "+strings.Join(gone.Names(), ", "))
 	}
 	if slices.Contains(p.Rebuilds(), s) {
-		effects = append(effects, "it is computed again, since its sums were made under other rules")
+		effects = append(effects, "it is computed again, since its rules or its inputs have changed")
 	}
 	return effects
 }

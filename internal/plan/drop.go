@@ -115,9 +115,10 @@ func (c *Catalog) sealFates() {
 		}
 	}
 	for _, drop := range c.dropping {
-		if drop.Kind == StoreKind {
+		switch drop.Kind {
+		case StoreKind:
 			c.store(drop.Name).fate = gone
-		} else if drop.Kind == SourceKind {
+		case SourceKind:
 			delete(c.schemas, drop.Name)
 		}
 	}
