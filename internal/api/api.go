@@ -163,6 +163,12 @@ func refusal(ctx context.Context, err error) error {
 	return refused
 }
 
+// writeError is refusal for a route that writes its own answer.
+func writeError(ctx context.Context, w http.ResponseWriter, err error) {
+	err = orInterrupted(ctx, err)
+	writeProblem(w, statusOf(ctx, err), err.Error())
+}
+
 func writeProblem(w http.ResponseWriter, status int, detail string) {
 	if status == http.StatusServiceUnavailable {
 		w.Header().Set("Retry-After", "1")

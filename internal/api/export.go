@@ -39,6 +39,6 @@ func (s *server) export(w http.ResponseWriter, r *http.Request, job export.Job) 
 		return nil
 	})
 	if err != nil {
-		writeProblem(w, statusOf(r.Context(), err), err.Error())
+		writeError(r.Context(), w, err)
 	}
 }

@@ -91,7 +91,7 @@ func usedBy(r *http.Request) []lifecycle.Object {
 		return nil
 	case collection == "sources" && action == "records":
 		return nil // receivers outlast a change, and so does the wait for activation
-	case collection == "query" || collection == "export":
+	case collection == "query":
 		return relationsIn(r)
 	case collection == "sources":
 		use = lifecycle.Source(name)

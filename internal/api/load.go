@@ -151,12 +151,11 @@ func (s *server) answerLoad(parameters LoadParameters, load Load, stage stageFun
 	return &huma.StreamResponse{Body: func(call huma.Context) {
 		l := &loading{server: s, LoadParameters: parameters, Load: load}
 		l.r, l.w = humago.Unwrap(call)
-		loaded, err := l.run(l.r.Context(), stage)
-		switch err = orInterrupted(l.r.Context(), err); {
+		switch loaded, err := l.run(l.r.Context(), stage); {
 		case err != nil && l.lastLine.IsZero():
-			writeProblem(l.w, statusOf(l.r.Context(), err), err.Error())
+			writeError(l.r.Context(), l.w, err)
 		case err != nil:
-			l.tell(LoadEvent{Step: "refused", Error: err.Error()})
+			l.tell(LoadEvent{Step: "refused", Error: orInterrupted(l.r.Context(), err).Error()})
 		case l.Progress:
 			l.tell(LoadEvent{Step: "loaded", Loaded: &loaded})
 		default:

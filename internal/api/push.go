@@ -56,7 +56,7 @@ func (s *server) routePush(api huma.API, routes *http.ServeMux) {
 	routes.HandleFunc("POST "+pushPath, func(w http.ResponseWriter, r *http.Request) {
 		receipt, err := s.push(w, r)
 		if err != nil {
-			writeProblem(w, statusOf(r.Context(), err), err.Error())
+			writeError(r.Context(), w, err)
 			return
 		}
 		w.Header().Set("Content-Type", "application/json")

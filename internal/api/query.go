@@ -60,7 +60,7 @@ func (s *server) routeQuery(api huma.API) {
 			if r, w := humago.Unwrap(call); job.Format != "" {
 				s.export(w, r, job)
 			} else if body, err := s.query(ctx, job); err != nil {
-				writeProblem(w, statusOf(ctx, err), err.Error())
+				writeError(ctx, w, err)
 			} else {
 				w.Header().Set("Content-Type", export.JSON.MediaType())
 				_, _ = w.Write(body) // a client that has gone cannot be told
