@@ -163,6 +163,8 @@ func harmOfRepeating(t *Transfer, was fate) string {
 	switch {
 	case t.To.IsAggregate() && was != goneFromSource:
 		return "" // it is computed again
+	case t.Spec.Full && !t.Spec.Replace:
+		return "" // each of its runs delivers everything anyway
 	case t.Subtracts() || t.To.Kind == project.Append:
 		return "which would be counted twice"
 	case was == goneWithItsStore:

@@ -3,6 +3,7 @@ package transfer
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"freshet/internal/control"
@@ -123,7 +124,8 @@ func (r *Runner) takeToStore(ctx context.Context, b *book, request *Request, war
 		return err
 	}
 	if m.halted { // if that was for an overflow, the journal has an entry that must not be replayed
-		return errors.Join(b.To.Amend(ctx, b.tx, "void = true", "request = "+sqltext.String(request.ID)), b.turnRed(ctx, request))
+		own := fmt.Sprintf("transfer = %d and request = %s", b.ID, sqltext.String(request.ID)) // a dropped transfer may have had the name
+		return errors.Join(b.To.Amend(ctx, b.tx, "void = true", own), b.turnRed(ctx, request))
 	}
 	return r.finish(ctx, b, request, wary)
 }

@@ -186,3 +186,31 @@ func TestDroppedFilesSourceLoadsItsFilesAgain(t *testing.T) {
 		w.wantRows("kept", "1 1; 2 2")
 	})
 }
+
+func TestSnapshotsOutlastTheDropOfTheirInput(t *testing.T) {
+	archived := strings.NewReplacer("stores:", "stores:\n  archive: {kind: append}",
+		"transfers:", "transfers:\n  snapshot: {from: dst, to: archive, type: standard, extract: full}").Replace(twoFlows)
+	each(t, archived, func(w *world) {
+		run := func() { operate[struct{}](w, "/v1/transfers/snapshot/run", struct{}{}) }
+		w.push("src", "id=1 g=a v=1")
+		run()
+		w.drop("dst")
+		w.push("src", "id=1 g=a v=2")
+		run()
+		w.wantRows("archive", "1 a 1; 1 a 2")
+		w.undo("t-snapshot-1") // the dropped transfer had a request of this name too
+		w.wantRows("archive", "1 a 1")
+	})
+}
+
+func TestUndoAfterASourcesNameIsUsedAgain(t *testing.T) {
+	each(t, strings.Replace(twoFlows, "apart: {key: [id]}", "apart: {key: [id], fields: {id: bigint, w: bigint}}", 1), func(w *world) {
+		w.requests("far", "id=1 w=1; id=2 w=2")
+		w.rewrite(withoutFar[:4]...)
+		w.drop("far")
+		w.apply("  #", "  ")
+		w.requests("far", "id=1 w=10 | id=1 w=100")
+		w.undo("s-far-1")
+		w.wantRows("apart", "1 101; 2 2")
+	})
+}
