@@ -87,6 +87,17 @@ func TestExportsKeepValuesExact(t *testing.T) {
 	})
 }
 
+func TestExportedCSVLoadsAsItWas(t *testing.T) {
+	each(t, exportProject, func(w *world) {
+		w.push("web", `{"id": 1, "t": "", "l": 9007199254740993, "f": 1.234, "d": "-0.05", "day": "2026-03-04", "y": "+P8=",
+			"wall": "2026-07-01 02:30:00.000001", "at": "2026-07-01T12:00:00.5Z"}; id=2 f=0.5; {"id": 3, "t": "\\N"}; {"id": 4, "t": " a,\"\r\n "}`)
+		before := w.selected("select * from history.kept")
+		w.wantLoad(w.load("web", "kept.csv", w.export(export.CSV, "select * from kept")), "green; kept.csv s-web-2 4")
+		w.wantStack("web", "")
+		w.wantRows("history.kept", before)
+	})
+}
+
 func TestExportsHaveNoLimits(t *testing.T) {
 	each(t, exportProject, func(w *world) {
 		const rows = 140_000 // more than one row group

@@ -74,8 +74,8 @@ func TestARefusedFileIsNotOvertaken(t *testing.T) {
 		w.wantRows("kept", "1 1")
 
 		w.file("in/2.json", `{"id": 1, "v": 2}`)
+		w.equal("the status of a mended file", problem(), (*daemon.Stall)(nil))
 		w.wantLoad(w.loadWith("inbox", api.Load{}), "green; in/2.json s-inbox-2 1; in/3.ndjson s-inbox-3 1")
-		w.equal("the status", problem(), (*daemon.Stall)(nil))
 		w.wantRows("kept", "1 3")
 	})
 }

@@ -63,12 +63,13 @@ func (l *Loader) Obstacle() (cause, remedy string) {
 	if obstacle == nil {
 		return "", ""
 	}
-	if last != nil {
-		if _, err := os.Stat(last.path); errors.Is(err, os.ErrNotExist) {
+	_, bad := errors.AsType[badContent](obstacle)
+	if last != nil { // a source that is not watched learns only here that the file has gone, or been changed
+		if info, err := os.Stat(last.path); errors.Is(err, os.ErrNotExist) || err == nil && bad && stampOf(info) != last.stamp {
 			return "", ""
 		}
 	}
-	if _, bad := errors.AsType[badContent](obstacle); bad {
+	if bad {
 		return obstacle.Error(), "mend the file or the source's settings, or move the file away; " +
 			"a watched source then goes on by itself, and any other with: freshet load " + l.source.Name
 	}

@@ -60,7 +60,7 @@ func stream(ctx context.Context, conn bindings.Connection, query string, visit f
 	}
 	var result bindings.Result
 	defer bindings.DestroyResult(&result)
-	if bindings.ExecutePreparedStreaming(statement, &result) == bindings.StateError { //nolint:staticcheck // nothing has taken its place
+	if bindings.ExecutePreparedStreaming(statement, &result) == bindings.StateError {
 		return errorOf(&result)
 	}
 	columns := make([][]record.Value, bindings.ColumnCount(&result))
