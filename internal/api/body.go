@@ -4,19 +4,59 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"mime"
 	"net/http"
+	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
 
+	"freshet/internal/format"
 	"freshet/internal/problem"
+	"freshet/internal/project"
 )
 
 var bodyBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// tableTypes are what can be pushed besides JSON. They only say that it is not JSON: the content tells the format.
+var tableTypes = []string{
+	"text/csv", "text/tab-separated-values", "application/vnd.apache.parquet", "application/vnd.apache.arrow.stream",
+	"application/vnd.apache.arrow.file", "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+}
+
+// otherTableTypes are names that senders use for the same. Windows gives CSV the last one.
+var otherTableTypes = []string{
+	"application/csv", "text/tsv", "application/parquet", "application/x-parquet", "application/vnd.ms-excel",
+}
+
+// readingOf gives the settings for a pushed body, or nil for JSON in UTF-8.
+func readingOf(r *http.Request) (*project.Reading, error) {
+	header := strings.ToLower(r.Header.Get("Content-Type"))
+	if header == "" || strings.Contains(header, "json") && (!strings.Contains(header, "charset") || strings.Contains(header, "utf-8")) {
+		return nil, nil
+	}
+	kind, parameters, _ := mime.ParseMediaType(header)
+	if !strings.Contains(kind, "json") && !slices.Contains(tableTypes, kind) && !slices.Contains(otherTableTypes, kind) {
+		return nil, problem.New(problem.Unsupported, "records are not pushed as %s; use application/x-ndjson, application/json, %s",
+			header, strings.Join(tableTypes, ", "))
+	}
+	// Go would drop delimiter=; without a word.
+	query, err := url.ParseQuery(strings.ReplaceAll(r.URL.RawQuery, ";", "%3B"))
+	if err != nil {
+		return nil, problem.New(problem.Invalid, "the parameters cannot be read: %w", err)
+	}
+	query.Del("encoding")
+	reading, err := project.ParseReading(query.Get)
+	if err != nil {
+		return nil, problem.New(problem.Invalid, "the parameter %w", err)
+	}
+	reading.Encoding = parameters["charset"]
+	return &reading, nil
+}
 
 // readBody reads and decompresses a body. Whatever it returns, the caller calls release when it is done.
 func (s *server) readBody(w http.ResponseWriter, r *http.Request) (body []byte, release func(), err error) {
@@ -77,11 +117,8 @@ func decompress(r *http.Request) (io.ReadCloser, error) {
 		reader, err := gzip.NewReader(r.Body)
 		return reader, unreadable(err)
 	case "zstd":
-		reader, err := zstd.NewReader(r.Body, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128<<20))
-		if err != nil {
-			return nil, unreadable(err)
-		}
-		return reader.IOReadCloser(), nil
+		reader, err := format.NewZstdReader(r.Body)
+		return reader, unreadable(err)
 	default:
 		return nil, problem.New(problem.Unsupported, "Content-Encoding can be gzip or zstd, not %s", encoding)
 	}

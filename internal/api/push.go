@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"reflect"
 	"strings"
@@ -13,6 +14,8 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"freshet/internal/problem"
+	"freshet/internal/project"
+	"freshet/internal/source/push"
 )
 
 // Receipt is the answer to a push.
@@ -39,15 +42,23 @@ func (s *server) routePush(api huma.API, routes *http.ServeMux) {
 	receipt := map[string]*huma.MediaType{
 		"application/json": {Schema: api.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[Receipt](), true, "")},
 	}
+	bodies := map[string]*huma.MediaType{"application/x-ndjson": {}, "application/json": {}}
+	for _, kind := range tableTypes {
+		bodies[kind] = &huma.MediaType{}
+	}
 	api.OpenAPI().AddOperation(&huma.Operation{
 		OperationID: "push-records", Method: http.MethodPost, Path: pushPath, Summary: "Push records",
 		Parameters: []*huma.Param{
 			{Name: "name", In: "path", Required: true, Schema: text},
 			{Name: "wait", In: "query", Schema: &huma.Schema{Type: "string", Enum: []any{"active"}}},
+			{Name: "delimiter", In: "query", Schema: text, Description: "Of CSV: one character, or tab. Usually the header tells"},
+			{Name: "decimal", In: "query", Schema: &huma.Schema{Type: "string", Enum: []any{".", ","}},
+				Description: "The decimal mark, where a column leaves it open"},
+			{Name: "sheet", In: "query", Schema: text, Description: "Of a workbook"},
 			{Name: "Idempotency-Key", In: "header", Schema: text},
 			{Name: "Content-Encoding", In: "header", Schema: &huma.Schema{Type: "string", Enum: []any{"gzip", "zstd"}}},
 		},
-		RequestBody: &huma.RequestBody{Content: map[string]*huma.MediaType{"application/x-ndjson": {}, "application/json": {}}},
+		RequestBody: &huma.RequestBody{Content: bodies},
 		Responses: map[string]*huma.Response{
 			"200": {Description: "The records are on disk, and with wait=active queries see them", Content: receipt},
 			"202": {Description: "The records are on disk, but wait=active could not be kept", Content: receipt},
@@ -73,7 +84,8 @@ func (s *server) push(w http.ResponseWriter, r *http.Request) (Receipt, error) {
 		return Receipt{}, err
 	}
 	key, wait := r.Header.Get("Idempotency-Key"), r.URL.Query().Get("wait")
-	switch kind := strings.ToLower(r.Header.Get("Content-Type")); {
+	reading, err := readingOf(r)
+	switch {
 	case source.Spec.Files != nil:
 		return Receipt{}, problem.New(problem.Conflict, "source %q takes files, and no pushes; use freshet load %[1]s FILE, "+
 			"or send the file to POST /v1/sources/%[1]s/files?file=NAME", source.Name)
@@ -81,8 +93,8 @@ func (s *server) push(w http.ResponseWriter, r *http.Request) (Receipt, error) {
 		return Receipt{}, problem.New(problem.Invalid, "wait can only be active, not %q", wait)
 	case len(key) > longestKey || !utf8.ValidString(key):
 		return Receipt{}, problem.New(problem.Invalid, "Idempotency-Key has to be text of at most %d bytes", longestKey)
-	case kind != "" && !strings.Contains(kind, "json"):
-		return Receipt{}, problem.New(problem.Unsupported, "records are pushed as application/x-ndjson or application/json, not as %s", kind)
+	case err != nil:
+		return Receipt{}, err
 	}
 	body, release, err := s.readBody(w, r)
 	if encoding := compressionOf(body); encoding != "" {
@@ -92,7 +104,7 @@ func (s *server) push(w http.ResponseWriter, r *http.Request) (Receipt, error) {
 		release()
 		return Receipt{}, err
 	}
-	staged, err := s.Receivers[source.Name].Push(bytes.TrimPrefix(body, []byte("\ufeff")), key)
+	staged, err := pushBody(r.Context(), s.Receivers[source.Name], body, reading, key)
 	release()
 	receipt := Receipt{Request: staged.Request, Records: staged.Records, Invalid: staged.Invalid, Duplicate: staged.Duplicate}
 	if err != nil || wait == "" {
@@ -107,6 +119,18 @@ func (s *server) push(w http.ResponseWriter, r *http.Request) (Receipt, error) {
 		receipt.NotActive = err.Error()
 	}
 	return receipt, nil
+}
+
+func pushBody(ctx context.Context, to *push.Receiver, body []byte, reading *project.Reading, key string) (push.Receipt, error) {
+	if reading != nil {
+		return to.PushFile(ctx, body, *reading, key)
+	}
+	body = bytes.TrimPrefix(body, []byte("\ufeff"))
+	staged, err := to.Push(body, key)
+	if err != nil && problem.KindOf(err) == problem.Invalid && bytes.IndexAny(bytes.TrimSpace(body), "{[") != 0 {
+		err = fmt.Errorf("%w; a body that is not JSON needs its Content-Type, such as text/csv", err)
+	}
+	return staged, err
 }
 
 // isUnspecific reports whether a content type is one that clients send when they were not told any.

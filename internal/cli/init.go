@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -14,19 +13,41 @@ import (
 )
 
 func (s *session) init() *cobra.Command {
-	return &cobra.Command{
-		Use: "init", Short: "Write a small project to start from", Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
+	var from string
+	command := &cobra.Command{
+		Use: "init", Short: "Write a project to start from: a small one, or one that loads a file", Args: cobra.NoArgs,
+		Example: `  freshet init
+  freshet init --from sales.csv
+  freshet init --from export.txt --decimal , --date-format DD/MM/YYYY --encoding windows-1252`,
+		RunE: func(c *cobra.Command, _ []string) error {
 			path := filepath.Join(s.dir, project.FileName)
-			if err := writeProject(s.dir, examples.Smallest); errors.Is(err, fs.ErrExist) {
+			if _, err := os.Lstat(path); err == nil {
 				return fmt.Errorf("%s is there already; edit it, or choose another folder with -C", path)
-			} else if err != nil {
+			}
+			if c.Flags().Changed("from") {
+				return s.initFromFile(c, from, path)
+			}
+			for _, name := range readingFlags {
+				if c.Flags().Changed(name) {
+					return usage("--%s says how to read a file; name it with --from", name)
+				}
+			}
+			if err := writeProject(s.dir, examples.Smallest); err != nil {
 				return err
 			}
 			return s.result(map[string]string{"file": path}, "Wrote %s. Next: %s serve\n", path, s.program())
 		},
 	}
+	command.Flags().StringVar(&from, "from", "", "take the fields from this `file`: CSV, TSV, JSON, Parquet, Arrow or xlsx")
+	command.Flags().String("delimiter", "", "the `character` between the file's cells, or tab")
+	command.Flags().String("decimal", "", "the file's decimal `mark`: . or ,")
+	command.Flags().String("encoding", "", "the file's `encoding` if it is not Unicode, such as windows-1252")
+	command.Flags().String("sheet", "", "the `name` of the workbook's sheet")
+	command.Flags().String("date-format", "", "the `format` of the file's dates, such as DD/MM/YYYY")
+	return command
 }
+
+var readingFlags = []string{"delimiter", "decimal", "encoding", "sheet", "date-format"}
 
 // writeProject never replaces a project file.
 func writeProject(dir string, content []byte) error {

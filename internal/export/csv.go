@@ -67,7 +67,7 @@ func (w *csvWriter) cell(text string) {
 
 // needsQuotes is also true for what some readers would change: \N, which is their NULL, and spaces at the ends.
 func (w *csvWriter) needsQuotes(text string) bool {
-	if text == "" || text[0] == '\\' || text[0] == ' ' || text[len(text)-1] == ' ' {
+	if text == "" || text[0] == '\\' || text[0] <= ' ' || text[len(text)-1] <= ' ' {
 		return true
 	}
 	for i := range len(text) {

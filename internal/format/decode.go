@@ -3,6 +3,7 @@ package format
 import (
 	"errors"
 	"io"
+	"math"
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
@@ -17,6 +18,7 @@ const (
 	partBytes  = 16 << 20
 	sampleRows = 64 // from which the size of a part is estimated
 	mostGrowth = 4  // of the decoded records over the body limit; a record of two bytes still takes a whole row
+	anySize    = math.MaxInt64
 )
 
 var errNotObject = errors.New("a record has to be a JSON object")

@@ -97,6 +97,9 @@ func (in *input) refuseAmbiguous(t *table, name string, question record.Question
 	}
 	mark := string(value.value[strings.IndexAny(value.value, "./- ,")])
 	clock := [...]string{"", " HH:MI", " HH:MI:SS"}[min(strings.Count(value.value, ":"), 2)]
+	if strings.HasSuffix(strings.ToUpper(value.value), "M") {
+		clock += " AM"
+	}
 	dayFirst, monthFirst := "DD"+mark+"MM"+mark+"YYYY", "MM"+mark+"DD"+mark+"YYYY"
 	remedy := fmt.Sprintf("give its field the setting format: %s or format: %s", dayFirst+clock, monthFirst+clock)
 	if in.caller == initCommand {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"math"
 	"net/url"
 
 	"freshet/internal/project"
@@ -60,7 +59,7 @@ func (l *Layout) decodeFile(ctx context.Context, in *input, emit func(Decoded, i
 	case found.table != nil:
 		err = l.decodeTable(ctx, in, found.table, out)
 	case found.json != nil:
-		decode := func(b textBlock) (piece, error) { return l.decodeJSON(b.text, b.start, math.MaxInt64) }
+		decode := func(b textBlock) (piece, error) { return l.decodeJSON(b.text, b.start, anySize) }
 		err = inOrder(ctx, found.json, decode, func(b textBlock, p piece) error { return out.add(p, b.done) })
 	}
 	if err != nil {

@@ -66,6 +66,7 @@ func TestNotationIsDecidedByColumn(t *testing.T) {
 		{"date", "13/04/2026|14/04/2026|04/15/2026", "2026-04-13|2026-04-14|!"},
 		{"boolean, required: true", "|", "false|false"},
 		{"boolean, required: true", "|true", "!|true"},
+		{`timestamp, format: "MM/DD/YYYY HH:MI AM"`, "3/4/2026 1:05 pm|3/4/2026 12:00 AM|3/4/2026 13:00 AM", "2026-03-04T13:05:00|2026-03-04T00:00:00|!"},
 		{"date, format: MM/DD/YYYY", "03/04/2026", "2026-03-04"},
 	}...) {
 		l := fieldV(t, c.field)

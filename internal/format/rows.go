@@ -3,7 +3,6 @@ package format
 import (
 	"bytes"
 	"errors"
-	"math"
 
 	"github.com/go-faster/jx"
 
@@ -42,7 +41,7 @@ func (*undecided) Error() string { return "a column's notation is not decided ye
 
 func (l *Layout) decodeRows(m *matched, known []answers, rows block) (decodedRows, error) {
 	r := &rowReader{
-		bodyReader: bodyReader{decoder: l.decoder(nil, false), unread: rows.size, most: math.MaxInt64},
+		bodyReader: bodyReader{decoder: l.decoder(nil, false), unread: rows.size, most: anySize},
 		matched:    m, answers: known, seen: findings{},
 	}
 	defer r.release()

@@ -2,6 +2,7 @@ package project
 
 import (
 	"errors"
+	"fmt"
 	"path/filepath"
 	"strings"
 	"unicode/utf8"
@@ -57,12 +58,32 @@ func (r *reader) files(n node) *Files {
 	return f
 }
 
+// ParseReading takes the settings from elsewhere than the project file, by name. An empty one is left out.
+func ParseReading(setting func(name string) string) (Reading, error) {
+	reading := Reading{Sheet: setting("sheet")}
+	err := errors.Join(
+		parseGiven(&reading.Delimiter, "delimiter", setting, parseDelimiter),
+		parseGiven(&reading.Decimal, "decimal", setting, parseDecimalMark),
+		parseGiven(&reading.Encoding, "encoding", setting, parseEncoding),
+	)
+	return reading, err
+}
+
+func parseGiven[T any](target *T, name string, setting func(string) string, parse func(string) (T, error)) (err error) {
+	if text := setting(name); text != "" {
+		if *target, err = parse(text); err != nil {
+			return fmt.Errorf("%s %q %w", name, text, err)
+		}
+	}
+	return nil
+}
+
 func parseDelimiter(text string) (rune, error) {
 	if strings.EqualFold(text, "tab") || text == `\t` {
 		return '\t', nil
 	}
 	delimiter, size := utf8.DecodeRuneInString(text)
-	if size != len(text) || delimiter == '"' || delimiter == 0 || delimiter == utf8.RuneError {
+	if size != len(text) || strings.ContainsAny(text, "\"\x00\r\n") || delimiter == utf8.RuneError {
 		return 0, errors.New("is not one character other than a quote or a line break; write a tab as tab")
 	}
 	return delimiter, nil

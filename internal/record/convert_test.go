@@ -152,8 +152,8 @@ func TestPatterns(t *testing.T) {
 	}
 	for _, c := range [][3]string{
 		{"text", "YYYY", "format is for dates and times, not for text"},
-		{"date", "DD.MM.YY", `format "DD.MM.YY" can use YYYY, MM, DD, HH, MI and SS once each, with punctuation between`},
-		{"date", "MM.MM", `format "MM.MM" can use YYYY, MM, DD, HH, MI and SS once each, with punctuation between`},
+		{"date", "DD.MM.YY", `format "DD.MM.YY" can use YYYY, MM, DD, HH, MI, SS and AM once each, with punctuation between`},
+		{"date", "MM.MM", `format "MM.MM" can use YYYY, MM, DD, HH, MI, SS and AM once each, with punctuation between`},
 		{"date", "YYYYMM", `format "YYYYMM" needs year, month and day, as in DD.MM.YYYY`},
 		{"time", "HH", `format "HH" of a time needs hours and minutes and no date, as in HHMMSS`},
 	} {

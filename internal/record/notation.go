@@ -22,7 +22,7 @@ type Pattern struct {
 	parts   []string // what each group of matcher holds
 }
 
-var patternPart = regexp.MustCompile(`YYYY|MM|MI|DD|HH24|HH|SS|[^A-SU-Y]`)
+var patternPart = regexp.MustCompile(`YYYY|MM|MI|DD|HH24|HH|SS|AM|PM|[^A-SU-Y]`)
 
 // ParsePattern reads a field's format. MM means the minutes once the hours have been named.
 func ParsePattern(text string, t Type) (*Pattern, error) {
@@ -31,7 +31,7 @@ func ParsePattern(text string, t Type) (*Pattern, error) {
 	seen := map[string]bool{}
 	expression := ""
 	for i, piece := range pieces {
-		part := strings.TrimSuffix(piece, "24")
+		part := strings.Replace(strings.TrimSuffix(piece, "24"), "PM", "AM", 1)
 		if part == "MM" && seen["HH"] && !seen["MI"] {
 			part = "MI"
 		}
@@ -41,6 +41,8 @@ func ParsePattern(text string, t Type) (*Pattern, error) {
 			continue
 		case part == "YYYY":
 			expression += `(\d{4})`
+		case part == "AM":
+			expression += `([AP]M)`
 		case part == "SS":
 			expression += `(\d\d(?:\.\d+)?)`
 		case (i > 0 && isPatternPart(pieces[i-1])) || (i+1 < len(pieces) && isPatternPart(pieces[i+1])):
@@ -55,7 +57,7 @@ func ParsePattern(text string, t Type) (*Pattern, error) {
 	case t.Kind != Date && t.Kind != Time && t.Kind != Timestamp && t.Kind != TimestampTZ:
 		return nil, fmt.Errorf("format is for dates and times, not for %s", t)
 	case strings.Join(pieces, "") != strings.ToUpper(text) || len(seen) != len(pattern.parts):
-		return nil, fmt.Errorf("format %q can use YYYY, MM, DD, HH, MI and SS once each, with punctuation between", text)
+		return nil, fmt.Errorf("format %q can use YYYY, MM, DD, HH, MI, SS and AM once each, with punctuation between", text)
 	case t.Kind == Time && (!hasTime || seen["YYYY"] || seen["MM"] || seen["DD"]):
 		return nil, fmt.Errorf("format %q of a time needs hours and minutes and no date, as in HHMMSS", text)
 	case t.Kind != Time && !hasDate:
@@ -78,13 +80,20 @@ func (p *Pattern) standardize(text []byte, t Type) ([]byte, error) {
 	}
 	const layout = "YYYY-MM-DD HH:MI:SS"
 	standard := []byte("0000-00-00 00:00:00")
+	var half []byte
 	for i, part := range p.parts {
 		value, start := match[i+1], strings.Index(layout, part)
-		if part == "SS" {
+		switch part {
+		case "AM":
+			half = value
+		case "SS":
 			standard = append(standard[:start], value...)
-		} else {
+		default:
 			copy(standard[start+len(part)-len(value):], value)
 		}
+	}
+	if clock := strings.Index(layout, "HH"); half != nil {
+		standard = appendClock(standard[:clock:clock], append(standard[clock:], half...))
 	}
 	if t.Kind == Time {
 		return standard[strings.Index(layout, "HH"):], nil

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"freshet/internal/format"
+	"freshet/internal/project"
 	"freshet/internal/staging"
 )
 
@@ -52,12 +53,21 @@ func NewReceiver(log *staging.Staging, source staging.Source, layout *format.Lay
 // It takes no context. Its commit is shared with other pushes, and a caller must not be told that a push failed while
 // it can still succeed.
 func (r *Receiver) Push(body []byte, key string) (Receipt, error) {
+	return r.stage(body, key, (*format.Layout).DecodeJSON)
+}
+
+// PushFile is Push for a body in any format. The context ends only its decoding.
+func (r *Receiver) PushFile(ctx context.Context, body []byte, reading project.Reading, key string) (Receipt, error) {
+	return r.stage(body, key, func(l *format.Layout, body []byte) (format.Decoded, error) { return l.DecodeBody(ctx, body, reading) })
+}
+
+func (r *Receiver) stage(body []byte, key string, decode func(*format.Layout, []byte) (format.Decoded, error)) (Receipt, error) {
 	r.definition.RLock()
 	defer r.definition.RUnlock()
 	if r.retired != nil {
 		return Receipt{}, r.retired
 	}
-	decoded, err := r.layout.DecodeJSON(body)
+	decoded, err := decode(r.layout, body)
 	if err != nil || (decoded.Records == 0 && key == "") {
 		return Receipt{}, err
 	}
