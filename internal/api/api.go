@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
@@ -16,6 +17,7 @@ import (
 	"freshet/internal/plan"
 	"freshet/internal/problem"
 	"freshet/internal/query"
+	"freshet/internal/retention"
 	"freshet/internal/source/files"
 	"freshet/internal/source/push"
 	"freshet/internal/transfer"
@@ -52,6 +54,10 @@ func NewHandler(parts Parts) http.Handler {
 	s.routeSimulation(api)
 	s.routeTransfers(api)
 	s.routeRepairs(api)
+	s.routeTrace(api)
+	route(api, http.MethodPost, "/v1/prune", "Delete what retention no longer keeps", func(ctx context.Context, _ *struct{}) (retention.Pruned, error) {
+		return retention.New(s.Transfers).Pass(ctx, time.Now())
+	})
 	routeChanges(api, s.Changer)
 	s.routeObjects(api)
 	route(api, http.MethodGet, "/v1/status", "Report lag and state", s.status)

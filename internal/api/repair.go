@@ -31,6 +31,15 @@ type Repaired struct {
 	DueAgain  int64         `json:"due_again,omitempty" doc:"Records that their transfer will deliver once more"`
 	Stacked   int64         `json:"stacked,omitempty" doc:"Other records, which are on error stacks as a result"`
 	Stores    []StoreChange `json:"stores"`
+	Erased    *Erased       `json:"erased,omitempty"`
+}
+
+// Erased is what an erasure removes without trace.
+type Erased struct {
+	Stores     []repair.Purge `json:"stores"`
+	Staged     int64          `json:"staged" doc:"Records"`
+	Stacked    int64          `json:"stacked" doc:"Records"`
+	NotReached []string       `json:"not_reached" doc:"Where the data may still be"`
 }
 
 // StoreChange is what has happened to one store's rows.
@@ -71,6 +80,12 @@ func (s *server) routeRepairs(api huma.API) {
 				return r.Delete(ctx, target, in.Body.Where)
 			})
 		})
+	route(api, http.MethodPost, "/v1/stores/{name}/erase", "Remove keys without trace",
+		func(ctx context.Context, in *withBody[Rows]) (Repaired, error) {
+			return s.repairStore(ctx, in.Name, in.Body.Preview, func(r repair.Repair, target *store.Store) (repair.Report, error) {
+				return r.Erase(ctx, target, in.Body.Where)
+			})
+		})
 }
 
 func (s *server) repairStore(ctx context.Context, name string, preview Preview, do func(repair.Repair, *store.Store) (repair.Report, error)) (Repaired, error) {
@@ -88,6 +103,7 @@ func (s *server) repair(ctx context.Context, preview Preview, do func(repair.Rep
 		DryRun: preview.DryRun, Undone: report.Undone, Records: report.Records, Unstacked: report.Unstacked,
 		DueAgain: report.DueAgain, Stacked: report.Stacked, Stores: []StoreChange{},
 	}
+	answer.Erased = (*Erased)(report.Erased)
 	for _, change := range report.Changes {
 		answer.Stores = append(answer.Stores, StoreChange{change.Store.Name, change.Inserted, change.Updated, change.Deleted, s.stage(*change.Sample)})
 		if err == nil && !preview.DryRun {

@@ -279,7 +279,7 @@ func (s *server) releaseRequest(ctx context.Context, in *identified) (Request, e
 // followUp waits until the transfers of a source or store have dealt with what a command did. One that is not moving is
 // no failure of the command.
 func (s *server) followUp(ctx context.Context, name string) error {
-	s.Daemon.Announce(name)
+	s.Daemon.Hurry(name)
 	err := s.Daemon.Await(ctx, name)
 	if _, stalled := errors.AsType[*daemon.Stall](err); stalled {
 		return nil

@@ -4,6 +4,7 @@ package app
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"net/http"
 	"os"
 	"runtime/debug"
@@ -19,6 +20,7 @@ import (
 	"freshet/internal/lifecycle"
 	"freshet/internal/plan"
 	"freshet/internal/project"
+	"freshet/internal/repair"
 	"freshet/internal/source/files"
 	"freshet/internal/staging"
 	"freshet/internal/transfer"
@@ -71,6 +73,9 @@ func Open(ctx context.Context, dir string) (*App, error) {
 	}
 	if !catalog.IsNew() {
 		logChanges(bound.Changes(), by)
+	}
+	if err := repair.Scrub(ctx, a.Transfers()); err != nil {
+		slog.Error("an erasure could not be finished", "error", err)
 	}
 	return a, nil
 }

@@ -2,12 +2,14 @@ package app
 
 import (
 	"net/http"
+	"slices"
 
 	"freshet/internal/api"
 	"freshet/internal/daemon"
 	"freshet/internal/lifecycle"
 	"freshet/internal/plan"
 	"freshet/internal/query"
+	"freshet/internal/retention"
 	"freshet/internal/source/push"
 	"freshet/internal/transfer"
 )
@@ -22,7 +24,8 @@ type edition struct {
 // tasksOf is all that runs in the background. A change stops those whose objects it touches, and starts them again from
 // the new edition. The others run on, with the parts that they have.
 func (a *App) tasksOf(e *edition) []lifecycle.Task {
-	return append(e.Daemon.Tasks(), a.watches(e)...)
+	pruning := lifecycle.Task{Name: "retention", Uses: []lifecycle.Object{lifecycle.Everything}, Run: retention.New(e.Transfers).Run}
+	return slices.Concat(e.Daemon.Tasks(), a.watches(e), []lifecycle.Task{pruning})
 }
 
 // newRunner makes the runner of the edition that comes next.

@@ -44,6 +44,8 @@ type session struct {
 	started bool // the arguments were understood
 	// leaveDue is for commands that look at what is due. With no server running, others activate it first.
 	leaveDue bool
+	// loads is for commands that add data. With no server running, they prune afterwards.
+	loads bool
 	// leavePlan is for commands that change the project. With no server running, others make the data fit it first.
 	leavePlan bool
 }
@@ -79,6 +81,7 @@ func (s *session) root() *cobra.Command {
 	root.PersistentFlags().BoolVar(&s.json, "json", false, "print the result as JSON")
 	root.AddCommand(s.demo(), s.init(), s.check(), s.serve(), s.status(), s.query(), s.request(), s.errors(), s.transfer(), s.version())
 	root.AddCommand(s.apply(), s.show(), s.drop(), s.load(), s.activate(), s.rebuild(), s.delete())
+	root.AddCommand(s.erase(), s.trace(), s.prune())
 	return root
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"log/slog"
 	"os"
 	"strings"
 
@@ -21,6 +22,8 @@ const urlVariable = "FRESHET_URL"
 type connection struct {
 	*api.Client
 	local *app.App // nil if a server runs
+	// tidy is what has to be done before the project is closed, since no server is there to do it in the background.
+	tidy func() error
 }
 
 // connect finds the server, or else opens the project.
@@ -39,7 +42,12 @@ func (s *session) connect(ctx context.Context) (*connection, error) {
 	if local == nil {
 		return &connection{Client: client}, err
 	}
-	c := &connection{local.Client(), local}
+	c := &connection{local.Client(), local, func() (err error) {
+		if s.loads && ctx.Err() == nil {
+			_, err = local.Client().Post(ctx, prunePath, struct{}{})
+		}
+		return err
+	}}
 	if local.LimitMemory(); !s.leaveDue && !s.leavePlan {
 		local.Start()
 		if err := local.Daemon().Settle(ctx); err != nil {
@@ -52,6 +60,9 @@ func (s *session) connect(ctx context.Context) (*connection, error) {
 func (c *connection) close() error {
 	if c.local == nil {
 		return nil
+	}
+	if err := c.tidy(); err != nil {
+		slog.Error("pruning failed", "error", err) // the command's own work is done
 	}
 	return c.local.Close()
 }

@@ -30,6 +30,7 @@ func (s *session) load() *cobra.Command {
 		Example: "  freshet load agencies\n  freshet load agencies 2026-12.csv 2027-01.xlsx\n  freshet load agencies all.csv --full",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(c *cobra.Command, args []string) error {
+			s.loads = true
 			for _, file := range args[1:] {
 				path, err := filepath.Abs(file)
 				if err != nil {

@@ -51,7 +51,7 @@ func (s *session) delete() *cobra.Command {
 		Example: "  freshet delete bookings --where 'booked_on < current_date - 400' --dry-run",
 		RunE: func(c *cobra.Command, args []string) error {
 			if rows.DryRun = given.dryRun; rows.Where == "" {
-				return usage("say which rows, with --where; --where true stands for all")
+				return errNoRows
 			}
 			_, err := call(c, s, storePath(args[0])+"/delete", rows, s.showRepair)
 			return err
@@ -61,6 +61,41 @@ func (s *session) delete() *cobra.Command {
 	command.Flags().Lookup("yes").Hidden = true // it does not ask, and takes the flag like its neighbours
 	command.Flags().StringVar(&rows.Where, "where", "", "the `condition` on the rows, in SQL")
 	return command
+}
+
+var errNoRows = usage("say which rows, with --where; --where true stands for all")
+
+func (s *session) erase() *cobra.Command {
+	var given consent
+	var rows api.Rows
+	command := &cobra.Command{
+		Use: "erase STORE --where SQL", Short: "Remove keys without trace: rows, history, records, and all downstream", Args: cobra.ExactArgs(1),
+		Example: `  freshet erase customers --where "email = 'someone@example.com'" --dry-run`,
+		RunE: func(c *cobra.Command, args []string) error {
+			if rows.Where == "" {
+				return errNoRows
+			}
+			return s.confirm(c.Context(), given, "Erase it? This cannot be undone.", func(dryRun bool) error {
+				rows.DryRun = dryRun
+				_, err := call(c, s, storePath(args[0])+"/erase", rows, s.showRepair)
+				return err
+			})
+		},
+	}
+	given.addFlags(command)
+	command.Flags().StringVar(&rows.Where, "where", "", "the `condition`, in SQL; a key goes if any of its versions or records meets it")
+	return command
+}
+
+func describeErasure(erased *api.Erased) (text string) {
+	for _, loss := range erased.Stores {
+		text += fmt.Sprintf("Store %s: %s erased, with %s in all.\n", loss.Store, count(loss.Rows, "row"), count(loss.Versions, "version"))
+	}
+	text += fmt.Sprintf("Records: %s erased from staging, %s from error stacks.\nNot reached:\n", number(erased.Staged), number(erased.Stacked))
+	for _, place := range erased.NotReached {
+		text += "  " + place + "\n"
+	}
+	return text
 }
 
 func (s *session) showRepair(repaired api.Repaired) error {
@@ -84,6 +119,9 @@ func (s *session) showRepair(repaired api.Repaired) error {
 		if repaired.DryRun && store.Changes.Count > 0 {
 			text += "\n" + describeStage(store.Changes, "change")
 		}
+	}
+	if repaired.Erased != nil {
+		text += describeErasure(repaired.Erased)
 	}
 	if repaired.DryRun {
 		text += "This is a preview. Nothing was changed.\n"

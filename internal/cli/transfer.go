@@ -32,7 +32,7 @@ func (s *session) transfer() *cobra.Command {
 			if err := checkTransferFlags(c, simulate); err != nil {
 				return err
 			}
-			if !simulate {
+			if s.loads = !simulate; s.loads {
 				run, err := call(c, s, transferPath(args[0])+"/run", order, func(run api.Run) error { return s.showRun(run, "Nothing is due.") })
 				return redIf(run.Status, err)
 			}

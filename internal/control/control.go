@@ -18,6 +18,7 @@ type DB struct {
 	writer, reader *sql.DB
 	adapt          func(statement string) string
 	explain        func(error) error
+	scrub          func(context.Context, *DB, []string) error
 	tablesWith     string
 
 	// Secret is made with the data and stays with it. It keys the digests of users' values.

@@ -32,7 +32,7 @@ func OpenPostgres(ctx context.Context, url string) (*DB, error) {
 	}
 	db := &DB{
 		writer: PostgresPool(config, 8), reader: PostgresPool(config, 8),
-		adapt: func(statement string) string { return statement }, explain: ExplainPostgres, tablesWith: postgresTablesWith,
+		adapt: func(statement string) string { return statement }, explain: ExplainPostgres, scrub: scrubPostgres, tablesWith: postgresTablesWith,
 	}
 	return db.prepare(ctx, fmt.Sprintf("select pg_advisory_xact_lock(%d, 0)", lockMigration),
 		"create schema if not exists freshet")

@@ -17,7 +17,7 @@ func init() {
 	// The page size can be set only before the journal mode, which rules out the connection string for both. Packages
 	// are large, and go in twice as fast with these pages as with the default ones.
 	const settings = `pragma page_size = 16384; pragma journal_mode = wal; pragma synchronous = full; pragma fullfsync = on;
-		pragma wal_autocheckpoint = 1000; pragma journal_size_limit = 67108864`
+		pragma wal_autocheckpoint = 1000; pragma journal_size_limit = 67108864; pragma secure_delete = fast`
 	sql.Register("freshet-sqlite", &sqlite3.SQLiteDriver{ConnectHook: func(conn *sqlite3.SQLiteConn) error {
 		_, err := conn.Exec(settings, nil)
 		return err
@@ -38,7 +38,7 @@ func OpenSQLite(ctx context.Context, path string) (*DB, error) {
 	}
 	reader.SetMaxOpenConns(8)
 	reader.SetMaxIdleConns(8)
-	db := &DB{writer: writer, reader: reader, adapt: numberParameters, explain: explainSQLite, tablesWith: sqliteTablesWith}
+	db := &DB{writer: writer, reader: reader, adapt: numberParameters, explain: explainSQLite, scrub: scrubSQLite, tablesWith: sqliteTablesWith}
 	if db, err = db.prepare(ctx); err != nil {
 		return nil, fmt.Errorf("opening %s: %w", path, err)
 	}

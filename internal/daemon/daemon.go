@@ -108,6 +108,14 @@ func (d *Daemon) Announce(name string) {
 	}
 }
 
+// Hurry is Announce after an operator's command, which may have mended a transfer that is failing. That is tried at once.
+func (d *Daemon) Hurry(name string) {
+	if w := d.newest.Load().workers[name]; w != nil {
+		w.hurried.Store(true)
+	}
+	d.Announce(name)
+}
+
 // Await returns once all that was announced for a source or store is in the stores that follow it, at any depth. If a
 // transfer on the way is not moving, it returns that Stall after waiting for the others.
 func (d *Daemon) Await(ctx context.Context, name string) error {

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"freshet/internal/plan"
@@ -21,6 +22,7 @@ type worker struct {
 	wake      chan struct{}
 	awaited   chan struct{} // someone waits for the next pass
 	retired   chan struct{} // closed when a change of plan has replaced it
+	hurried   atomic.Bool   // failing transfers are not to wait for their time
 
 	mutex           sync.Mutex
 	announced, done uint64
@@ -168,8 +170,9 @@ func (w *worker) pass(ctx context.Context) {
 			apart = healthy
 		}
 	}
+	hurried := w.hurried.Swap(false)
 	for t, f := range w.failures {
-		if !time.Now().Before(f.retryAt) {
+		if hurried || !time.Now().Before(f.retryAt) {
 			apart = append(apart, t)
 		}
 	}

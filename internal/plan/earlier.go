@@ -71,6 +71,27 @@ type History struct {
 // Latest is the version under which the transfer's error stack is kept.
 func (h History) Latest() *Transfer { return h.Versions[len(h.Versions)-1] }
 
+// KeyRules lists the ways in which the versions have computed the store's key from a record alone, as far as the latest
+// one's input has what they read. The newest comes first.
+func (h History) KeyRules() (all [][]Rule) {
+	latest := h.Latest()
+	gone := func(r Rule) bool {
+		return slices.ContainsFunc(r.Operands, func(o Operand) bool {
+			return o.Field != nil && latest.From.Schema.Fields.Index(o.Name) < 0 || o.Variable && len(latest.Variables) == 0
+		})
+	}
+	for _, version := range slices.Backward(h.Versions) {
+		rules := version.KeyRules()
+		same := func(known []Rule) bool {
+			return slices.EqualFunc(known, rules, func(a, b Rule) bool { return a.SQL == b.SQL })
+		}
+		if rules != nil && !slices.ContainsFunc(rules, gone) && !slices.ContainsFunc(all, same) {
+			all = append(all, rules)
+		}
+	}
+	return all
+}
+
 // Version gives a version that is to be replayed.
 func (h History) Version(number int) (*Transfer, error) {
 	i := slices.IndexFunc(h.Versions, func(t *Transfer) bool { return t.Version == number })
@@ -201,6 +222,21 @@ func (p *Plan) Reached(input string) (stores []*store.Store) {
 		}
 	}
 	return stores
+}
+
+// SourcesOf names the sources from which a store has records.
+func (p *Plan) SourcesOf(target *store.Store) (names []string) {
+	for _, t := range p.Into(target) {
+		if t.From.Source != nil {
+			names = append(names, t.From.Name)
+		}
+	}
+	for _, t := range p.catalog.transfers {
+		if t.fate == alive && t.definition.To == target.Name && t.definition.Bound.FromSource {
+			names = append(names, t.definition.From)
+		}
+	}
+	return names
 }
 
 // anyStore finds a store that is in the project or has been. It gives nil if there is none.

@@ -8,6 +8,7 @@ import (
 	"freshet/internal/problem"
 	"freshet/internal/project"
 	"freshet/internal/record"
+	"freshet/internal/store"
 )
 
 // passedThrough finds the input's field that the transfer's sql seems to select, as it is, under the given name.
@@ -146,4 +147,18 @@ func (t *Transfer) findNeeds() {
 		}
 	}
 	t.Needs = where(t.From.Schema.Fields, func(f record.Field) bool { return needs.Has(f) && !t.From.Schema.Key.Has(f) })
+}
+
+// Alpha gives the places to which a source pads the values that are copied into a store's field, or 0.
+func (p *Plan) Alpha(target *store.Store, field record.Field) (places int) {
+	for _, t := range p.Into(target) {
+		switch rule := t.Rule(field); {
+		case rule == nil || rule.Copies == nil:
+		case t.From.Source != nil:
+			places = max(places, t.From.Source.Spec.Fields[t.From.Schema.Fields.Index(rule.Copies.Name)].Alpha)
+		case t.From.Store != nil:
+			places = max(places, p.Alpha(t.From.Store, *rule.Copies))
+		}
+	}
+	return places
 }

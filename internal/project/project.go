@@ -3,6 +3,7 @@
 package project
 
 import (
+	"math"
 	"time"
 
 	"freshet/internal/record"
@@ -21,6 +22,7 @@ type Project struct {
 	Timezone  *time.Location
 	Memory    int64 // bytes; 0 for half of what the machine has
 	Limits    Limits
+	Retention Retention
 	Sources   []*Source
 	Stores    []*Store
 	Transfers []*Transfer
@@ -30,6 +32,18 @@ type Project struct {
 	variables []substitution
 	places    map[string]Place // of the settings at the top
 }
+
+// Retention says how long data is kept.
+type Retention struct {
+	Staging time.Duration // after every transfer has taken it
+	History time.Duration // after a version was closed
+}
+
+// Forever is the retention of what is never pruned.
+const Forever = time.Duration(math.MaxInt64)
+
+// DefaultRetention applies where the project file says nothing.
+var DefaultRetention = Retention{Staging: 7 * 24 * time.Hour, History: Forever}
 
 // Limits bound what one caller can ask for.
 type Limits struct {

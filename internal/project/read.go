@@ -18,7 +18,7 @@ func Read(dir string) (*Project, error) {
 		return nil, err
 	}
 	r := &reader{
-		project: &Project{Dir: dir, Timezone: time.UTC, Limits: DefaultLimits},
+		project: &Project{Dir: dir, Timezone: time.UTC, Limits: DefaultLimits, Retention: DefaultRetention},
 		names:   map[string]string{},
 		written: map[string]string{},
 	}
@@ -66,6 +66,12 @@ func (r *reader) readTop(root node) (includes []Text) {
 	known["timezone"] = parsed(r, &p.Timezone, parseTimezone)
 	known["memory"] = parsed(r, &p.Memory, sizeBetween("256MB", "1PB"))
 	known["description"] = func(n node) { r.description(n) }
+	known["retention"] = func(n node) {
+		r.read(n, settings{
+			"staging": parsed(r, &p.Retention.Staging, parseRetention),
+			"history": parsed(r, &p.Retention.History, parseRetention),
+		})
+	}
 	known["limits"] = func(n node) {
 		r.read(n, settings{
 			"body":       parsed(r, &p.Limits.Body, sizeBetween("1B", "1TB")),

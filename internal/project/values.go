@@ -143,6 +143,19 @@ func parseDuration(text string) (time.Duration, error) {
 	return duration, nil
 }
 
+func parseRetention(text string) (time.Duration, error) {
+	switch duration, err := parseDuration(text); {
+	case strings.EqualFold(text, "forever"):
+		return Forever, nil
+	case text == "0" || text == "0s":
+		return 0, nil
+	case err != nil:
+		return 0, errors.New("is not forever, or a length of time like 0s, 1h or 7d")
+	default:
+		return duration, nil
+	}
+}
+
 func parseTimezone(text string) (*time.Location, error) {
 	zone, err := time.LoadLocation(text)
 	if err != nil || zone == time.Local { // the engines need a name, and a project has to mean the same everywhere

@@ -117,6 +117,9 @@ func (s *Service) run(ctx context.Context, sql string, asOf time.Time, mostRows 
 		if summary.FreshAsOf, err = freshness.Of(ctx, stores...); err != nil {
 			return err
 		}
+		if err := refusePruned(ctx, from, stores, asOf); err != nil {
+			return err
+		}
 		if err := to.Start(columns); err != nil {
 			return err
 		}
@@ -155,6 +158,21 @@ func (s *Service) asText(bound []warehouse.Column, sql string) (columns []Column
 	}
 	const wrapper = "select %s from %s result(%s)"
 	return columns, types, fmt.Sprintf(wrapper, strings.Join(texts, ", "), warehouse.Subquery(sql), strings.Join(aliases, ", "))
+}
+
+// refusePruned keeps an as-of query from showing only those rows of its time that happen to be left.
+func refusePruned(ctx context.Context, from control.Reader, stores []*store.Store, asOf time.Time) error {
+	if asOf.IsZero() {
+		return nil
+	}
+	states, err := store.States(ctx, from)
+	for _, s := range stores {
+		if since := states[s.ID].PrunedAt; asOf.Before(since) {
+			return problem.New(problem.Conflict, "the history of store %q goes back only to %s; see retention.history",
+				s.Name, since.Format(time.RFC3339Nano))
+		}
+	}
+	return err
 }
 
 // asOf gives named queries that stand in for the stores and views which a query reads, as they were at a time.

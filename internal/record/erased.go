@@ -7,7 +7,9 @@ package record
 const NotErased = "(_field is null or _reason is not null)"
 
 // IsErased reports whether a row of a package has been erased.
-func (b Batch) IsErased(row int) bool { return !b.IsNull(FieldColumn, row) && b.IsNull(ReasonColumn, row) }
+func (b Batch) IsErased(row int) bool {
+	return !b.IsNull(FieldColumn, row) && b.IsNull(ReasonColumn, row)
+}
 
 // Erased counts such rows.
 func (b Batch) Erased() (count int64) {

@@ -1,7 +1,9 @@
 package record
 
 import (
+	"errors"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-faster/jx"
 )
@@ -45,4 +47,17 @@ func (v Value) EncodeJSON(to *jx.Encoder, t Type) {
 // Lacks reports whether a row of a package left the field out.
 func Lacks(row []Value, field Field) bool {
 	return strings.Contains(row[AbsentColumn].Text, field.AbsentMark())
+}
+
+// Standard gives the standard form of a value that someone has typed. The error is as for Builder.Convert.
+func Standard(text string, t Type, notation *Notation) (string, error) {
+	if !utf8.ValidString(text) || t.Kind == JSON && !jx.Valid([]byte(text)) {
+		return "", errors.New("is not valid as that")
+	}
+	one := NewBuilder([]Column{{Type: t}})
+	if err := one.Convert(0, []byte(text), notation, false); err != nil {
+		return "", err
+	}
+	one.EndRow()
+	return one.Batch().Row(0)[0].Text, nil
 }

@@ -18,7 +18,7 @@ func (r Repair) Delete(ctx context.Context, target *store.Store, condition strin
 	}
 	return r.write(ctx, []*store.Store{target}, func(w *work) error {
 		current := "(select * from " + target.Table() + " where _closed = 0)"
-		if _, err := w.tx.Compute(ctx, "_chosen", chosen(target, current, condition)); err != nil {
+		if _, err := w.tx.Compute(ctx, "_chosen", chosen(target, target.Identity(), current, condition)); err != nil {
 			return err
 		}
 		return w.change(ctx, target, func() (store.Counts, error) {
@@ -42,10 +42,10 @@ func (r Repair) vet(ctx context.Context, target *store.Store, verb, condition st
 	return r.Plan.VetCondition(ctx, r.Engine, target.Fields, condition)
 }
 
-// chosen is a query for the Identity of the versions in a relation that meet an operator's condition.
-func chosen(target *store.Store, versions, condition string) string {
+// chosen is a query for some columns of the versions in a relation that meet an operator's condition.
+func chosen(target *store.Store, columns []string, versions, condition string) string {
 	var inner, outer []string
-	for _, column := range target.Identity() {
+	for _, column := range columns {
 		inner, outer = append(inner, column+" as __"+column), append(outer, "__"+column+" as "+column)
 	}
 	for _, field := range target.Fields {

@@ -27,6 +27,7 @@ type Repair struct {
 type Report struct {
 	transfer.Outcome
 	Changes []Change
+	Erased  *Erased
 }
 
 // Change is what has happened to one store's rows.

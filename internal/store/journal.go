@@ -43,7 +43,9 @@ type Range struct{ After, UpTo int64 }
 func (r Range) Len() int64 { return max(r.UpTo-r.After, 0) }
 
 // Within gives the numbers that both ranges have.
-func (r Range) Within(other Range) Range { return Range{max(r.After, other.After), min(r.UpTo, other.UpTo)} }
+func (r Range) Within(other Range) Range {
+	return Range{max(r.After, other.After), min(r.UpTo, other.UpTo)}
+}
 
 // Shifted adds to every number.
 func (r Range) Shifted(by int64) Range { return Range{r.After + by, r.UpTo + by} }

@@ -111,6 +111,15 @@ func (s *Store) Among(dialect warehouse.Dialect, relation string) string {
 	return "exists (select 1 from " + relation + " among where " + table{s, dialect}.SameRow("among", "s") + ")"
 }
 
+// HasKeyIn is Among for the KeyColumns.
+func (s *Store) HasKeyIn(dialect warehouse.Dialect, relation string) string {
+	same := "among._writers = s._writers and among._record = s._record"
+	if !s.IsAppend() {
+		same = table{s, dialect}.SameFields("among", "s", s.Key)
+	}
+	return "exists (select 1 from " + relation + " among where " + same + ")"
+}
+
 // ClosedBy is a subquery for the versions that an activation closed.
 func (s *Store) ClosedBy(activation int64) string {
 	return fmt.Sprintf("(select * from %s v where _closed = %d)", s.Versions(), activation)

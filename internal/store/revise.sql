@@ -53,3 +53,13 @@ from (
 ) was
 where s._closed = 0 and {{.SameKey "was" "s"}}
 {{end}}
+
+{{define "forget"}}
+update freshet.stores set forgotten_up_to = {{.UpTo}} where store = {{.ID}};
+delete from {{.Past}} where _closed < 0 and _closed >= -{{.UpTo}};
+{{if .Unneeded}}
+delete from freshet.activations as a
+where store = {{.ID}} and activation < {{.Unneeded}}
+    and not exists (select 1 from {{.Versions}} v where v._opened < {{.Unneeded}} and v._opened = a.activation)
+{{end}}
+{{end}}

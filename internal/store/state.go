@@ -23,15 +23,22 @@ type State struct {
 	LastActivation int64
 	ActivatedAt    time.Time
 	Rows           int64
-	// PrunedUpTo is the earliest activation after which the rows can still be told. Entries of the journal up to it may be gone.
+	// PrunedUpTo is the earliest activation after which the rows can still be told, and PrunedAt is its time.
 	PrunedUpTo int64
-	Outdated   Outdated
+	PrunedAt   time.Time
+	// ForgottenUpTo is the earliest activation after which the journal can still be replayed.
+	ForgottenUpTo int64
+	Outdated      Outdated
 }
 
 func selectStates(ctx context.Context, from control.Reader, where string) ([]State, error) {
-	const query = "select store, last_activation, nullif(activated_at, 0), row_count, pruned_up_to, outdated from freshet.stores "
+	const query = `select store, last_activation, nullif(activated_at, 0), row_count, pruned_up_to, nullif(pruned_at, 0),
+		forgotten_up_to, outdated from freshet.stores `
 	return control.Collect(ctx, control.Select(from, query+where), func(s *State) []any {
-		return []any{&s.Store, &s.LastActivation, control.Time(&s.ActivatedAt), &s.Rows, &s.PrunedUpTo, &s.Outdated}
+		return []any{
+			&s.Store, &s.LastActivation, control.Time(&s.ActivatedAt), &s.Rows, &s.PrunedUpTo, control.Time(&s.PrunedAt),
+			&s.ForgottenUpTo, &s.Outdated,
+		}
 	})
 }
 

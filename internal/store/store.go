@@ -93,6 +93,14 @@ func (s *Store) Identity() []string {
 	return s.RowKey().Columns()
 }
 
+// KeyColumns lists the columns that say what a row is about: its key, or in an append store its record.
+func (s *Store) KeyColumns() []string {
+	if s.IsAppend() {
+		return s.Identity()[:2]
+	}
+	return s.Key.Columns()
+}
+
 // Values is the stored fields outside the row key.
 func (s *Store) Values() record.Fields { return slices.DeleteFunc(s.Stored(), s.RowKey().Has) }
 

@@ -25,7 +25,7 @@ create table {{.Past}} {{template "columns" .Unscanned}};
     create index on {{.Table}} (_opened);
     create index on {{.Table}} (_closed) where _closed > 0;
 {{end}}
-insert into freshet.stores values ({{.ID}}, 0, 0, 0, 0, '');
+insert into freshet.stores values ({{.ID}}, 0, 0, 0, 0, 0, 0, '');
 {{end}}
 
 {{define "create contributions"}}

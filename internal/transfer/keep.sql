@@ -36,9 +36,9 @@ select *, cast(null as text) as _failure from {{.Kept}} where _record in (select
 select i._record from {{.Filled}} i join {{.Kept}} k on k._record = i._record where k._filled <> {{.Values}} order by 1 limit 1
 {{end}}
 
-{{/* keys: the store's key for each record, without anything else that a transfer does. */}}
-{{define "keys"}}
-select _record {{range .Keys}}, {{.SQL}} as {{.Name}}{{end}}
+{{/* results: some rules, without anything else that a transfer does. */}}
+{{define "results"}}
+select _record {{range .Results}}, {{.SQL}} as {{.Name}}{{end}}
 from (
     select _record, coalesce(_mode, 'after') as _mode
         {{range .Variables}}, {{.SQL}} as {{.Name}}{{end}} {{range .Fields}}, {{.Column}} as {{name .Name}}{{end}}

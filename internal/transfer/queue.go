@@ -64,7 +64,7 @@ func (r *Runner) activateWaiting(ctx context.Context, transfers []*plan.Transfer
 func (r *Runner) activateRequest(ctx context.Context, t *plan.Transfer, number int64) (request *Request, err error) {
 	err = Warily(func(wary bool) error {
 		return r.change(ctx, t, func(b *book) error {
-			pending, err := b.find(ctx, isPending)
+			pending, err := b.find(ctx, IsPending)
 			if err != nil {
 				return err
 			}
@@ -206,7 +206,7 @@ func (r *Runner) abandon(ctx context.Context, t *plan.Transfer, differs func(*Re
 			return err
 		}
 		b := v.books[t.ID]
-		pending, err := b.find(ctx, isPending)
+		pending, err := b.find(ctx, IsPending)
 		if first := slices.IndexFunc(pending, differs); err == nil && first >= 0 {
 			pending[first].note("it was started again before it had been activated", pending[first].Records)
 			err = v.takeBack(ctx, b, pending[first:], true)

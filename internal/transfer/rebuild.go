@@ -19,7 +19,7 @@ func (v *Revision) Rebuild(ctx context.Context, request string) (store.Counts, e
 		if err != nil {
 			return nil, err
 		}
-		start, err := v.startOfRebuild(ctx)
+		start, err := v.startOfRebuild(ctx, was)
 		if err != nil {
 			return nil, err
 		}
@@ -65,7 +65,7 @@ func (v *Revision) amendJournal(ctx context.Context, was store.State) (reloads [
 		reach, err := v.log(t).reach(ctx, v.tx)
 		if err != nil {
 			return nil, err
-		} else if pruned := reach.After > 0 || was.PrunedUpTo > 0; !t.Subtracts() && (!t.Keyed || !pruned) {
+		} else if pruned := reach.After > 0 || was.ForgottenUpTo > 0; !t.Subtracts() && (!t.Keyed || !pruned) {
 			continue
 		}
 		position, err := v.startAfresh(ctx, b)
@@ -109,7 +109,7 @@ func (v *Revision) startAfresh(ctx context.Context, b *book) (position int64, er
 
 // startOfRebuild gives the activation after which the journal is replayed. That need not be further back than a load
 // that replaced everything. The input from there on has to be whole.
-func (v *Revision) startOfRebuild(ctx context.Context) (start int64, _ error) {
+func (v *Revision) startOfRebuild(ctx context.Context, was store.State) (start int64, _ error) {
 	into := v.Plan.Into(v.Store)
 	for _, t := range into {
 		b := v.books[t.ID]
@@ -128,8 +128,11 @@ func (v *Revision) startOfRebuild(ctx context.Context) (start int64, _ error) {
 			continue
 		}
 		request := requests[first]
+		if request.base < was.ForgottenUpTo {
+			return 0, v.refuse(inputPruned)
+		}
 		origin := store.Origin{Request: request.ID, Input: inputKind(t), Span: request.Span, Records: request.Numbers, Extent: request.Extent}
-		if _, err := v.inputOf(ctx, t, origin); err != nil { // the journal may have lost the entries that would tell
+		if _, err := v.inputOf(ctx, t, origin); err != nil {
 			return 0, err
 		}
 	}

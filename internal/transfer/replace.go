@@ -8,30 +8,9 @@ import (
 
 	"freshet/internal/control"
 	"freshet/internal/errorstack"
-	"freshet/internal/plan"
 	"freshet/internal/problem"
-	"freshet/internal/record"
 	"freshet/internal/store"
-	"freshet/internal/warehouse"
 )
-
-// KeysOf is a query for the _record of each record in a relation, and the key that the rules give it in the store.
-// Where the engine can, a rule that raises an error gives NULL.
-func KeysOf(dialect warehouse.Dialect, t *plan.Transfer, variables Values, relation string) string {
-	var keys []column
-	for _, rule := range t.KeyRules() {
-		key := column{rule.Field.Column(), dialect.Cast(rule.SQL, rule.Field.Type)}
-		if dialect.Try != "" {
-			key.SQL = fmt.Sprintf(dialect.Try, key.SQL)
-		}
-		keys = append(keys, key)
-	}
-	return statements.Render("keys", struct {
-		Keys, Variables []column
-		Fields          record.Fields
-		Input           string
-	}{keys, variables.columns(dialect, t), t.From.Schema.Fields, relation})
-}
 
 // replaces reports whether the step deletes the rows that its records lack. A load that is empty or fails deletes nothing.
 func (s *step) replaces() bool {
@@ -116,7 +95,7 @@ func (m *member) spared(ctx context.Context) (string, error) {
 	}
 	unreadable := int64(1)
 	if m.KeyRules() != nil {
-		_, err := m.tx.Compute(ctx, m.table("spared"), KeysOf(m.tx.Dialect(), m.Transfer, m.variables, records))
+		_, err := m.tx.Compute(ctx, m.table("spared"), Results(m.tx.Dialect(), m.Transfer, m.KeyRules(), m.variables, records))
 		if err == nil {
 			query := "select count(*) from " + m.table("spared") + " where " + strings.Join(m.To.Key.Columns(), " is null or ") + " is null"
 			err = control.Select(m.tx, query).Into(ctx, &unreadable)

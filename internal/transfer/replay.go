@@ -30,6 +30,8 @@ func (v *Revision) Replay(ctx context.Context, request string) (counts store.Cou
 		counts, err = v.Store.Revise(ctx, v.tx, func(was store.State) ([]store.Origin, error) {
 			if origin.Span.After < was.PrunedUpTo {
 				return nil, v.refuse("its history from then has been pruned")
+			} else if origin.Span.After < was.ForgottenUpTo {
+				return nil, v.refuse(inputPruned)
 			}
 			if err := v.rewind(ctx, origin.Span.After); err != nil {
 				return nil, err
@@ -42,6 +44,8 @@ func (v *Revision) Replay(ctx context.Context, request string) (counts store.Cou
 	}
 	return counts, v.save(ctx)
 }
+
+const inputPruned = "records that it was loaded from have been pruned"
 
 func (v *Revision) refuse(format string, args ...any) error {
 	return problem.New(problem.Conflict, "store %q cannot be computed again, because %s; to put its rows right, "+

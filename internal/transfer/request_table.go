@@ -123,11 +123,12 @@ func FindRequest(ctx context.Context, from control.Reader, t *plan.Transfer, num
 	return &requests[0], nil
 }
 
-const isPending = "kind = 'standard' and status in ('open', 'waiting', 'red')"
+// IsPending is Request.IsPending as a condition on freshet.requests.
+const IsPending = "kind = 'standard' and status in ('open', 'waiting', 'red')"
 
 // Pending lists a transfer's standard requests that have yet to be activated, in order.
 func Pending(ctx context.Context, from control.Reader, t *plan.Transfer) ([]Request, error) {
-	return selectRequests(ctx, from, t, isPending+" order by number")
+	return selectRequests(ctx, from, t, IsPending+" order by number")
 }
 
 // took is the condition that a request took some of the records that have these numbers in staging.

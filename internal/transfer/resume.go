@@ -20,7 +20,7 @@ func (r *Runner) Resume(ctx context.Context, transfers []*plan.Transfer) error {
 		if positions, err = Positions(ctx, from); err != nil {
 			return err
 		}
-		query := control.Select(from, "select distinct transfer from freshet.requests where due_again or "+isPending)
+		query := control.Select(from, "select distinct transfer from freshet.requests where due_again or "+IsPending)
 		if unfinished, err = control.Collect(ctx, query, func(id *int) []any { return []any{id} }); err == nil {
 			states, err = store.States(ctx, from)
 		}
@@ -47,7 +47,7 @@ func (r *Runner) finishStandard(ctx context.Context, t *plan.Transfer) error {
 	for err == nil {
 		var request *Request
 		err = r.change(ctx, t, func(b *book) error {
-			pending, err := b.find(ctx, isPending)
+			pending, err := b.find(ctx, IsPending)
 			if len(pending) > 0 {
 				request = pending[0]
 			} else if err == nil {

@@ -161,7 +161,7 @@ func (try *retry) choose(ctx context.Context, b *book) (string, error) {
 		condition = errorstack.Among("_chosen_groups")
 	}
 	if !b.IsRealtime() { // those of a request that has not been activated would overtake it
-		pending, err := b.find(ctx, isPending)
+		pending, err := b.find(ctx, IsPending)
 		if err != nil {
 			return "", err
 		}

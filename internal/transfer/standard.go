@@ -80,7 +80,7 @@ func (run *standardRun) differs(request *Request) bool {
 
 // next gives the request to work on, or nil.
 func (run *standardRun) next(ctx context.Context, b *book) (*Request, error) {
-	pending, err := b.find(ctx, "(status = 'red' and kind = 'realtime' or "+isPending+")")
+	pending, err := b.find(ctx, "(status = 'red' and kind = 'realtime' or "+IsPending+")")
 	if err != nil {
 		return nil, err
 	}

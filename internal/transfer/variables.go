@@ -45,12 +45,11 @@ func (r *Runner) given(t *plan.Transfer, set map[string]string) (Values, error) 
 		if !ok {
 			return nil, problem.New(problem.Invalid, "transfer %q has no variable %q%s", t.Name, name, problem.Suggest(name, variables.Names()))
 		}
-		converted := record.NewBuilder([]record.Column{{Name: variable.Name, Type: variable.Type}})
-		if err := converted.Convert(0, []byte(set[name]), &record.Notation{Zone: r.Plan.Project.Timezone}, false); err != nil {
+		value, err := record.Standard(set[name], variable.Type, &record.Notation{Zone: r.Plan.Project.Timezone})
+		if err != nil {
 			return nil, problem.New(problem.Invalid, "variable %q is %s, and %q %w", variable.Name, variable.Type, set[name], err)
 		}
-		converted.EndRow()
-		values[variable.Name] = &converted.Batch().Row(0)[0].Text
+		values[variable.Name] = &value
 	}
 	return values, nil
 }
@@ -80,11 +79,11 @@ func (v Values) complete(ctx context.Context, tx warehouse.Tx, t *plan.Transfer)
 // columns gives each variable's value as a column that expressions can read.
 func (v Values) columns(dialect warehouse.Dialect, t *plan.Transfer) (columns []column) {
 	for _, variable := range t.Variables {
-		constant := "null"
+		constant := dialect.Null(variable.Type)
 		if value := v[variable.Name]; value != nil {
-			constant = sqltext.String(*value)
+			constant = dialect.Constant(*value, variable.Type)
 		}
-		columns = append(columns, column{sqltext.Name("$" + variable.Name), dialect.Cast(constant, variable.Type)})
+		columns = append(columns, column{sqltext.Name("$" + variable.Name), constant})
 	}
 	return columns
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"freshet/internal/record"
+	"freshet/internal/sqltext"
 )
 
 // Dialect is all that differs between the engines' SQL. The texts with %s are patterns for fmt.
@@ -25,8 +26,8 @@ type Dialect struct {
 	Last string
 	// Same compares two values so that NULL equals NULL, in a form that the engine can join on.
 	Same string
-	// Base64 gives bytes as text, on one line.
-	Base64 string
+	// Base64 gives bytes as text, on one line, and FromBase64 gives them back.
+	Base64, FromBase64 string
 	// ByteLength is the size of a text.
 	ByteLength string
 	// MostFields is how many fields fit into a table beside Freshet's own columns, and MostFixedBytes is the room in a row
@@ -45,6 +46,14 @@ func (d Dialect) Type(t record.Type) string {
 // Cast converts an expression to a type.
 func (d Dialect) Cast(expression string, t record.Type) string {
 	return "cast(" + expression + " as " + d.Type(t) + ")"
+}
+
+// Constant is a value that is given in its standard form.
+func (d Dialect) Constant(text string, t record.Type) string {
+	if t.Kind == record.Bytes {
+		return fmt.Sprintf(d.FromBase64, sqltext.String(text))
+	}
+	return d.Cast(sqltext.String(text), t)
 }
 
 // Null is a NULL of the given type.

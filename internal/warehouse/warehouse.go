@@ -26,6 +26,8 @@ type Engine interface {
 	// Inspect is the engine's part of the sandbox. It accepts exactly one SELECT that calls only harmless functions, and
 	// lists the relations that it names. Anything else is a problem of kind Forbidden, or a *SQLError.
 	Inspect(ctx context.Context, query string) ([]Relation, error)
+	// Scrub makes sure that what has been deleted from some tables is in none of the engine's data files.
+	Scrub(ctx context.Context, tables []string) error
 	// Blame gives a *SQLError for an error that a statement or its data caused, and returns any other as it is.
 	Blame(err error) error
 	Dialect() Dialect

@@ -42,7 +42,9 @@ func (w *world) checkAccounts(status daemon.TransferStatus, sources []daemon.Sou
 	}
 	w.equal("failed and held entries of "+status.Name, [2]int64{inState["failed"], inState["held"]}, [2]int64{status.Failed, status.Held})
 	for _, source := range sources {
-		if deliveredOnce := status.Undone == 0 && !t.Spec.Full; source.Name == status.From && deliveredOnce {
+		pruned, err := w.app.Transfers().Staging.Pruned(w.ctx, source.Name)
+		w.must(err)
+		if deliveredOnce := status.Undone == 0 && !t.Spec.Full && pruned == 0; source.Name == status.From && deliveredOnce {
 			w.equal("records taken and due in "+status.Name, status.Records+status.Due, source.Records)
 		}
 	}

@@ -35,6 +35,8 @@ type Engine struct {
 	users   int       // of current
 	unused  sync.Cond
 	closed  bool
+	// exchanged is not nil while Scrub waits for the users to end. It is closed when that is over.
+	exchanged chan struct{}
 }
 
 var _ warehouse.Engine = (*Engine)(nil)
@@ -64,7 +66,7 @@ func Open(ctx context.Context, options Options) (*Engine, error) {
 func (e *Engine) acquire(ctx context.Context) (*instance, error) {
 	e.mutex.Lock()
 	defer e.mutex.Unlock()
-	if e.closed {
+	if e.makeWay(); e.closed {
 		return nil, errClosed
 	}
 	if e.current != nil && e.current.broken.Load() {
@@ -124,5 +126,6 @@ var dialect = warehouse.Dialect{
 	Last:        "(arg_max_null(%s, %s) filter (where %s))",
 	Same:        "((%s) is not distinct from (%s))",
 	Base64:      "to_base64(%s)",
+	FromBase64:  "from_base64(%s)",
 	ByteLength:  "strlen(%s)",
 }

@@ -78,6 +78,7 @@ func setupScript(options Options) string {
 		"attach "+sqltext.String(file)+" as warehouse (type duckdb)",
 		"use warehouse",
 		"set session preserve_insertion_order = false",
+		"set allowed_directories = ["+sqltext.String(file+scrubSuffix)+"]",
 		"set enable_external_access = false",
 		"set lock_configuration = true",
 	), "; ")

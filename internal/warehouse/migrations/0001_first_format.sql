@@ -51,8 +51,10 @@ create table freshet.stores (
     last_activation bigint not null,
     activated_at bigint not null,
     row_count bigint not null,
-    pruned_up_to bigint not null, -- the versions that this activation or an earlier one closed may be gone
-    outdated text not null        -- why the store should be rebuilt, or empty
+    pruned_up_to bigint not null, -- see store.State for this and the rest
+    pruned_at bigint not null,
+    forgotten_up_to bigint not null,
+    outdated text not null
 );
 
 -- The journal: see store.Origin. Numbers rise, and may have gaps.
@@ -84,6 +86,11 @@ create table freshet.withdrawals (
     record_up_to bigint not null,
     done_by text not null,
     done_at bigint not null
+);
+
+-- The tables that an erasure has deleted from, until their files have been cleared of that.
+create table freshet.scrubs (
+    name text not null
 );
 
 -- How far each transfer has read: a package of a stream, or an activation of a store.

@@ -55,6 +55,12 @@ func (e *Engine) Read(ctx context.Context, work func(control.Reader) error) erro
 	})
 }
 
+// Scrub implements warehouse.Engine.
+func (e *Engine) Scrub(ctx context.Context, tables []string) error {
+	_, err := e.writers.ExecContext(ctx, control.Rewrite(tables))
+	return control.ExplainPostgres(err)
+}
+
 // Blame implements warehouse.Engine.
 func (*Engine) Blame(err error) error { return blame(err) }
 
@@ -88,6 +94,7 @@ var dialect = warehouse.Dialect{
 	Last:       "((array_agg(%s order by %s desc) filter (where %s))[1])",
 	Same:       "(array[%s] = array[%s])", // IS NOT DISTINCT FROM can be joined on only by a nested loop
 	Base64:     "replace(encode(%s, 'base64'), chr(10), '')",
+	FromBase64: "decode(%s, 'base64')",
 	ByteLength: "octet_length(%s)",
 
 	MostFields:     1500, // of 1,600 columns

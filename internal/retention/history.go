@@ -1,0 +1,68 @@
+package retention
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"freshet/internal/control"
+	"freshet/internal/plan"
+	"freshet/internal/store"
+	"freshet/internal/warehouse"
+)
+
+// pruneHistory deletes the versions that were closed by a time, as far as every transfer that follows the store has them.
+func (k *Keeper) pruneHistory(ctx context.Context, s *store.Store, closedBy time.Time) (versions int64, _ error) {
+	followers := slices.DeleteFunc(k.Plan.From(s.Name), func(t *plan.Transfer) bool { return !t.Follows() })
+	err := k.Engine.Write(ctx, append(storesOf(followers), s.Name), func(tx warehouse.Tx) error {
+		needed, err := neededAfter(ctx, tx, followers)
+		if err != nil {
+			return err
+		}
+		last, err := s.LastBefore(ctx, tx, closedBy, needed)
+		if err != nil {
+			return err
+		}
+		state, err := s.State(ctx, tx)
+		if err != nil || last.Number <= state.PrunedUpTo {
+			return err
+		}
+		if versions, err = s.PruneHistory(ctx, tx, last); err != nil || state.ForgottenUpTo <= state.PrunedUpTo {
+			return err
+		}
+		return s.Forget(ctx, tx, state.ForgottenUpTo) // more of the journal is unneeded now
+	})
+	if err != nil {
+		return 0, err
+	}
+	return versions, nil
+}
+
+// moveAside waits until there is one closed version for every two rows. Each is then moved once, and a scan of the rows
+// reads at most half as many again.
+func (k *Keeper) moveAside(ctx context.Context, s *store.Store, state store.State) (moved int64, _ error) {
+	const fewest, atOnce = 20_000, 250_000
+	if k.looked[s.ID] == state.LastActivation {
+		return 0, nil
+	}
+	var closed int64
+	err := k.Engine.Read(ctx, func(from control.Reader) (err error) {
+		closed, err = s.Closed(ctx, from)
+		return err
+	})
+	for due := closed >= max(state.Rows/2, fewest); due && err == nil; {
+		var some int64
+		err = k.Engine.Write(ctx, []string{s.Name}, func(tx warehouse.Tx) (err error) {
+			some, err = s.MoveAside(ctx, tx, atOnce)
+			return err
+		})
+		if err == nil {
+			moved += some
+			due = some > 0 && moved < closed
+		}
+	}
+	if err == nil {
+		k.looked[s.ID] = state.LastActivation
+	}
+	return moved, err
+}

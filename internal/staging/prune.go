@@ -1,0 +1,33 @@
+package staging
+
+import (
+	"context"
+
+	"freshet/internal/control"
+)
+
+// dropParts deletes the data that some of a stream's packages have in a draft. A condition and a parenthesis follow.
+const dropParts = "delete from draft_parts where (draft, part) in (select draft, part from package_entries where stream = $1 and "
+
+// Prune deletes a few of a stream's oldest packages, up to a number, so that pushes get their turns in between. It
+// counts their records.
+func (s *Staging) Prune(ctx context.Context, stream string, upTo int64) (records int64, err error) {
+	const mostPackages, mostBytes = 2000, 32 << 20
+	oldest, err := s.Packages(ctx, stream, 0, upTo, mostPackages)
+	if err != nil || len(oldest) == 0 {
+		return 0, err
+	}
+	var size int64
+	for _, p := range oldest {
+		if upTo, records, size = p.Number, records+p.Records, size+p.Size; size > mostBytes {
+			break
+		}
+	}
+	return records, s.db.Write(ctx, func(tx control.Tx) error {
+		_, err := tx.Exec(ctx, dropParts+"number <= $2)", stream, upTo)
+		if err == nil {
+			_, err = tx.Exec(ctx, "delete from package_entries where stream = $1 and number <= $2", stream, upTo)
+		}
+		return err
+	})
+}

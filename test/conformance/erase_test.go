@@ -1,0 +1,151 @@
+package conformance
+
+import (
+	"bytes"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"freshet/internal/api"
+	"freshet/internal/control"
+	"freshet/internal/project"
+)
+
+func (w *world) erase(store, where string) *api.Erased {
+	w.Helper()
+	return operate[api.Repaired](w, "/v1/stores/"+store+"/erase", api.Rows{Where: where}).Erased
+}
+
+// filesWith lists the files of the data folder that have a text. The project stays open.
+func (w *world) filesWith(text string) (names []string) {
+	w.Helper()
+	w.must(filepath.WalkDir(filepath.Join(w.site.Dir, project.DataFolder), func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		content, err := os.ReadFile(path)
+		if bytes.Contains(content, []byte(text)) {
+			names = append(names, entry.Name())
+		}
+		return err
+	}))
+	return names
+}
+
+// wantNowhere looks into the files of an embedded project, and into every internal table of one on PostgreSQL.
+func (w *world) wantNowhere(text string) {
+	w.Helper()
+	w.equal("the files with "+text, strings.Join(w.filesWith(text), " "), "")
+	if w.site.URL == "" {
+		return
+	}
+	db := w.site.Control(w.T)
+	tables, err := control.Collect(w.ctx, control.Select(db, "select tablename from pg_tables where schemaname = 'freshet'"),
+		func(name *string) []any { return []any{name} })
+	w.must(err)
+	for _, table := range tables {
+		var rows int
+		query := fmt.Sprintf("select count(*) from %s r where cast(r as text) ~ '%s|%x'", table, text, text)
+		w.must(control.Select(db, query).Into(w.ctx, &rows))
+		w.equal("the rows of "+table+" with "+text, rows, 0)
+	}
+}
+
+func TestEraseLeavesNoTrace(t *testing.T) {
+	each(t, `
+sources:
+  src: {push: {}, partial: true, key: [id], fields: {id: bigint, email: text, region: text, v: integer}}
+stores:
+  dst: {key: [id]}
+  copy: {key: [id]}
+  log: {kind: append}
+  late: {key: [id]}
+  regions: {kind: aggregate, key: [region]}
+  people: {kind: aggregate, key: [email]}
+  ranks: {key: [email]}
+transfers:
+  t: {from: src, to: dst, filter: email <> '', checks: {small: v < 100}, errors: {mode: hold}}
+  copy: {from: dst, to: copy, rules: {seen: now()}, checks: {odd: v <> 2}}
+  log: {from: dst, to: log}
+  late: {from: dst, to: late, type: standard, activate: manual}
+  regions: {from: dst, to: regions, rules: {total: {sum: v}, high: {max: v}}}
+  people: {from: dst, to: people, rules: {n: {sum: "1"}}}
+  ranks: {from: people, to: ranks}
+`, func(w *world) {
+		const secret, other = "zebulon.quist", "kept.person"
+		w.requests("src", "id=1 email="+secret+" region=n v=1; id=2 email="+other+" region=n v=5 | id=1 v=2 | id=1 v=9 note="+secret)
+		w.push("src", "id=3 email="+secret+" region=s v=1; id=3 email=third")
+		w.wantRun("late", "t-late-1 waiting 7")
+		w.push("src", "id=4 email="+secret+" region=s v=100; id=2 v=6")
+		w.edit("t", 7, "region", secret)
+		w.release("t-t-4")
+		w.push("src", "id=5 email=fifth region=s v=1")
+		if w.site.URL == "" && len(w.filesWith(secret)) == 0 {
+			w.Fatal("the search does not find the text while it is there")
+		}
+
+		rows := api.Rows{Where: "email = '" + secret + "'", Preview: api.Preview{DryRun: true}}
+		preview := post[api.Repaired](w, "/v1/stores/dst/erase", rows).Erased
+		w.wantQuery("select id from dst", "1; 2; 3; 5")
+		erased := w.erase("dst", rows.Where)
+		w.equal("the preview", fmt.Sprint(preview), fmt.Sprint(erased))
+		w.equal("the store's loss", fmt.Sprint(erased.Stores[0], erased.Staged), "{dst 2 4} 6")
+		w.wantNowhere(secret)
+
+		w.activate("late")
+		for _, relation := range []string{"dst", "copy", "history.copy", "log"} {
+			w.wantQuery("select distinct id from "+relation, "2; 5")
+		}
+		w.wantQuery("select id from late", "2")
+		w.wantRows("regions", "n 6 6; s 1 1")
+		w.wantQuery("select distinct email from history.ranks", "fifth; "+other)
+		w.wantStack("t", "")
+
+		w.reopen()
+		w.push("src", "id=2 v=7")
+		w.undo("s-src-4")
+		w.equal("a rebuild", changes(w.rebuild("dst")), "dst +0 ~0 -0")
+		w.wantRows("dst", "2 "+other+" n 5")
+		w.wantRows("regions", "n 5 5")
+	})
+}
+
+func TestEraseFromAnAppendStoreAndBesideOthers(t *testing.T) {
+	each(t, `
+sources:
+  src: {push: {}, fields: {id: bigint, name: text}}
+stores:
+  log: {kind: append}
+  ids: {key: [id]}
+  later: {kind: append}
+transfers:
+  log: {from: src, to: log}
+  ids: {from: src, to: ids, rules: {name: null}}
+  later: {from: src, to: later, type: standard}
+`, func(w *world) {
+		w.requests("src", "id=1 name=a | id=2 name=ulysses.vane; id=3 name=c; id=bad name=ulysses.vane")
+		erased := w.erase("log", "name like 'ulysses%'")
+		w.contains("what is not reached", strings.Join(erased.NotReached, "\n"), "store ids")
+		w.wantNowhere("ulysses.vane")
+		w.wantRows("log", "1 a; 3 c")
+		w.wantStack("ids", "")
+		w.equal("the counts", w.wantRun("later", "t-later-1 green 4").Counts, counts{Records: 4, Applied: 2, Discarded: 2})
+		w.wantRefusal("/v1/requests/s-src-1/undo", nil, "erased for another store", "freshet rebuild ids")
+		w.equal("a rebuild", changes(w.rebuild("ids")), "ids +0 ~0 -1")
+		w.undo("s-src-1")
+		w.wantRows("ids", "3")
+	})
+}
+
+func TestEraseOfAMovedRowDoesNotBringBackItsOldKey(t *testing.T) {
+	each(t, simple("key: [id]", "", ""), func(w *world) {
+		w.requests("src", `id=9 | id=1 v=1; id=2 _old_key={"id":1} v=2 s=moved.value`)
+		w.contains("what is not reached", strings.Join(w.erase("dst", "id = 2").NotReached, "\n"), "before they were moved")
+		w.wantNowhere("moved.value")
+		w.undo("s-src-1")
+		w.wantRows("dst", "")
+	})
+}
