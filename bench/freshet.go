@@ -36,10 +36,10 @@ const (
 )
 
 type freshet struct {
-	binary  string
-	data    dataset
-	api     endpoint
-	process *child.Process
+	binary, dir string
+	data        dataset
+	api         endpoint
+	process     *child.Process
 	*peakSampler
 }
 
@@ -63,7 +63,7 @@ func startProject(ctx context.Context, pattern, dir string, data dataset, opts o
 	if err != nil {
 		return nil, err
 	}
-	f := &freshet{binary: opts.freshetPath, data: data, api: newEndpoint("tcp", fmt.Sprintf("127.0.0.1:%d", port), rand.Text())}
+	f := &freshet{binary: opts.freshetPath, dir: dir, data: data, api: newEndpoint("tcp", fmt.Sprintf("127.0.0.1:%d", port), rand.Text())}
 
 	cmd := exec.Command(f.binary, "-C", dir, "serve", "--listen", f.api.address)
 	cmd.Env = append(os.Environ(), "FRESHET_TOKEN="+f.api.token)
@@ -89,6 +89,19 @@ func (f *freshet) Push(ctx context.Context, body []byte) error {
 func (f *freshet) Settle(ctx context.Context) error {
 	_, err := f.post(ctx, pushPath+"?wait=active", ndjsonType, nil)
 	return err
+}
+
+func (f *freshet) LoadFile(ctx context.Context, path string) error {
+	return f.command(ctx, "load", "web", path)
+}
+
+// command runs one of Freshet's commands, which finds the server.
+func (f *freshet) command(ctx context.Context, args ...string) error {
+	output, err := exec.CommandContext(ctx, f.binary, append([]string{"-C", f.dir}, args...)...).CombinedOutput()
+	if err != nil {
+		return f.process.Explain(fmt.Errorf("freshet %s: %w: %s", strings.Join(args, " "), err, output))
+	}
+	return nil
 }
 
 func (f *freshet) Query(ctx context.Context, sql string) (answer, error) {

@@ -65,12 +65,47 @@ func run(ctx context.Context, opts options) error {
 	return errors.Join(failures...)
 }
 
-// compete takes one system through its workloads, on one preloaded store.
-func compete(ctx context.Context, c *contender, keys keyKind, opts options, results *report) (err error) {
+// compete takes one system through its workloads.
+func compete(ctx context.Context, c *contender, keys keyKind, opts options, results *report) error {
 	chosen := slices.DeleteFunc(slices.Clone(opts.workloads), func(w workload) bool { return !w.appliesTo(c, keys) })
-	if len(chosen) == 0 {
-		return nil
+	if shared := slices.DeleteFunc(slices.Clone(chosen), func(w workload) bool { return w.fromEmpty }); len(shared) > 0 {
+		if err := competePreloaded(ctx, c, keys, shared, opts, results); err != nil {
+			return err
+		}
 	}
+	for _, w := range chosen {
+		if !w.fromEmpty {
+			continue
+		} else if err := competeFromEmpty(ctx, c, keys, w, opts, results); err != nil {
+			return fmt.Errorf("%s: %w", w.name, err)
+		}
+	}
+	return nil
+}
+
+func competeFromEmpty(ctx context.Context, c *contender, keys keyKind, w workload, opts options, results *report) error {
+	if w.adjust != nil {
+		w.adjust(&opts)
+	}
+	measured := entry{contender: c}
+	for len(measured.runs) == 0 || len(measured.runs) < opts.runs && !w.once {
+		s, err := openStore(ctx, c, dataset{keys: keys, rows: opts.rows, seed: opts.seed}, opts)
+		if err != nil {
+			return err
+		}
+		figures, err := w.runOnce(ctx, s)
+		measured.runs, measured.note = append(measured.runs, figures), s.takePeaks()
+		if err := errors.Join(err, s.close()); err != nil {
+			return err
+		}
+		log.Printf("%s, %s keys, %s: %v %s", c.title, keys, w.name, figures, measured.note)
+	}
+	results.add(w, keys, measured)
+	return nil
+}
+
+// competePreloaded runs workloads one after another on one store.
+func competePreloaded(ctx context.Context, c *contender, keys keyKind, chosen []workload, opts options, results *report) (err error) {
 	s, err := openStore(ctx, c, dataset{keys: keys, rows: opts.rows, seed: opts.seed}, opts)
 	if err != nil {
 		return err

@@ -15,10 +15,10 @@ type options struct {
 	keys       []keyKind
 	contenders []*contender
 
-	rows, changes, singles int64
-	bodySizes              []int64
-	runs                   int
-	seed                   uint64
+	rows, changes, singles, bigFile int64
+	bodySizes                       []int64
+	runs                            int
+	seed                            uint64
 
 	peerLimit, readerPause, delayDuration time.Duration
 
@@ -28,14 +28,15 @@ type options struct {
 func parseOptions(args []string) (options, error) {
 	var o options
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
-	only := flags.String("only", "bulk,groupby,single,delay", "workloads")
-	keys := flags.String("keys", "int,text", "kinds of key; single and delay run with int only")
+	only := flags.String("only", "bulk,groupby,single,delay,file,bigfile,reload,undo", "workloads")
+	keys := flags.String("keys", "int,text", "kinds of key; bulk, groupby and file run with both, the others with int")
 	systems := flags.String("systems", "freshet,rules,stack,postgres,clickhouse,duckdb",
 		"systems; rules and stack are variants of Freshet, and so is onpostgres, which is left out by default")
 	bodies := flags.String("bodies", "20000,200000", "bulk: records per body; each size gets its own runs")
-	flags.Int64Var(&o.rows, "rows", 10_000_000, "rows in the store before the first run")
+	flags.Int64Var(&o.rows, "rows", 10_000_000, "rows in the store before the first run, and in a file")
 	flags.Int64Var(&o.changes, "changes", 2_000_000, "bulk: changes per run")
 	flags.Int64Var(&o.singles, "singles", 64_000, "single: pushes per run")
+	flags.Int64Var(&o.bigFile, "big", 5_000_000_000, "bigfile: bytes in the file")
 	flags.IntVar(&o.runs, "runs", 3, "runs per workload")
 	flags.Uint64Var(&o.seed, "seed", 1, "seed of the data")
 	flags.DurationVar(&o.peerLimit, "limit", 10*time.Second, "bulk: a peer gets no further bodies after this long; 0 for no limit")

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"os"
 	"runtime"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -100,6 +101,19 @@ func (p *postgres) Preload(ctx context.Context, bodies iter.Seq[[]byte]) error {
 		return err
 	}
 	return p.exec(ctx, postgresFinish)
+}
+
+// LoadFile makes the table in the same transaction, which spares PostgreSQL its write-ahead log.
+func (p *postgres) LoadFile(ctx context.Context, path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	const load = "begin; create table bookings (%s, primary key (id)); copy bookings from stdin (format csv, header, freeze)"
+	if _, err = p.writer.CopyFrom(ctx, file, fmt.Sprintf(load, p.data.columnDefinitions())); err == nil {
+		err = p.exec(ctx, "commit")
+	}
+	return errors.Join(err, file.Close())
 }
 
 func (p *postgres) Push(ctx context.Context, body []byte) error {

@@ -13,6 +13,10 @@ type workload struct {
 	peers         []peer
 	intKeysOnly   bool
 	lowerIsBetter bool
+	// fromEmpty gives each run a system of its own, with no rows, and with the options as adjust leaves them.
+	fromEmpty bool
+	adjust    func(*options)
+	once      bool // it takes too long to be repeated
 	// run measures once, and leaves the store's ledger up to date. Its first figure is the one that is compared.
 	run func(context.Context, *store) ([]figure, error)
 }
@@ -30,8 +34,8 @@ func (c *contender) isVariant() bool {
 	return c == rulesContender || c == stackContender || c == onPostgresContender
 }
 
-// allWorkloads lists the workloads in the order in which they run on a store. The delay comes last, because it leaves
-// PostgreSQL with a replica to feed.
+// allWorkloads lists the workloads in the order in which they run on a store. The delay is the last on the preloaded
+// one, because it leaves PostgreSQL with a replica to feed.
 func allWorkloads(bodySizes []int64) []workload {
 	all := []workload{bulkWorkload(bodySizes[0]), groupByWorkload}
 	all[0].peers = append(all[0].peers,
@@ -39,7 +43,7 @@ func allWorkloads(bodySizes []int64) []workload {
 	for _, size := range bodySizes[1:] {
 		all = append(all, bulkWorkload(size))
 	}
-	return append(all, singleWorkload, delayWorkload)
+	return append(all, singleWorkload, delayWorkload, fileWorkload, bigFileWorkload, reloadWorkload, undoWorkload)
 }
 
 func (w workload) appliesTo(c *contender, keys keyKind) bool {
