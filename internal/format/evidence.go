@@ -92,7 +92,7 @@ func (in *input) refuseAmbiguous(t *table, name string, question record.Question
 	}
 	if question == record.DecimalMark {
 		return t.at(value.line, problem.New(problem.Invalid,
-			"column %q has %q, which may have a decimal mark or a mark between thousands, and %s; say so with %s or %s",
+			"column %q has %q, which may have a decimal mark or a mark between thousands, and %s; say so with %s, or with %s",
 			name, value.value, why, in.setting("decimal", "."), in.setting("decimal", ",")))
 	}
 	mark := string(value.value[strings.IndexAny(value.value, "./- ,")])

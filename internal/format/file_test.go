@@ -273,7 +273,7 @@ func TestDecodingStops(t *testing.T) {
 func TestUnalignedRows(t *testing.T) {
 	l := layoutOf(t, `key: id, fields: {id: bigint, name: text, note: text}`)
 	rows := rowsOf(t, l, "id,name,note\n1,a,b\n2,Smith, J,\n3,c\n4,\"d\"e,f\n5,g,\n6,h,i\n")
-	for i, want := range []string{"", "has 4 cells, and the header has 3", "has 2 cells", "text after a closing quote", "", ""} {
+	for i, want := range []string{"", "the header has 3 cells, and the row has 4", "the row has 2", "text after a closing quote", "", ""} {
 		got := valuesOf(l.Schema(), rows[i])
 		if !strings.Contains(got["_reason"], want) || (want == "") != (got["_reason"] == "") || (want == "") != (got["id"] != "") {
 			t.Errorf("row %d is %q", i, got)

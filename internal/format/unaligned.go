@@ -51,7 +51,7 @@ func (d *decoder) keepUnaligned(u *unaligned) {
 func (m *matched) unalignedRow(r *row) *unaligned {
 	u := &unaligned{Cause: r.flaw, Cells: []byte("["), Unset: slices.Clone(m.fields)}
 	if u.Cause == "" {
-		u.Cause = fmt.Sprintf("the row has %d cells, and the header has %d", len(r.cells), len(m.columns))
+		u.Cause = fmt.Sprintf("the header has %d cells, and the row has %d", len(m.columns), len(r.cells))
 	}
 	for i, cell := range r.cells {
 		if i > 0 {
