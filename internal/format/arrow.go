@@ -185,9 +185,9 @@ func (in *input) batchBlocks(ctx context.Context, t *table, file batches, room *
 func (in *input) holdRow(held *heldRows, render []renderer, i int) error {
 	rowStart := len(held.text)
 	for column, value := range render {
-		start, f := len(held.text), literal
-		held.text, f = value(held.text, i)
-		switch {
+		start := len(held.text)
+		text, f := value(held.text, i)
+		switch held.text = text; {
 		case int64(len(held.text)-rowStart) > in.limits.Record:
 			return tooLarge(in.limits)
 		case f != typed && !utf8.Valid(held.text[start:]):

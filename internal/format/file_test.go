@@ -57,7 +57,8 @@ func readFile(t testing.TB, l *Layout, file File) (all Decoded, rows [][]record.
 func rowsOf(t testing.TB, l *Layout, content string, reading ...project.Reading) [][]record.Value {
 	t.Helper()
 	file := fileOf("", []byte(content))
-	for _, file.Reading = range reading {
+	if len(reading) > 0 {
+		file.Reading = reading[0]
 	}
 	_, rows, err := readFile(t, l, file)
 	if err != nil {
@@ -294,6 +295,9 @@ func TestUnalignedRows(t *testing.T) {
 	masked := layoutOf(t, `mask: {card: hash}, fields: {id: bigint, name: text, card: text}`)
 	if row := rowsOf(t, masked, "id,name,card\n1,4111\n")[0]; strings.Contains(fmt.Sprint(row), "4111") {
 		t.Errorf("the masked value is in %v", row)
+	}
+	if row, err := reconvert(masked, l.Schema(), rows[1], nil); err != nil || strings.Contains(fmt.Sprint(row), "Smith") {
+		t.Errorf("a mask that is added later leaves %v, %v", row, err)
 	}
 }
 

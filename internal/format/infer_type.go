@@ -111,11 +111,12 @@ func (p *profile) holds(kind record.Kind, c tableCell, line int) bool {
 		p.seen.truthWord = p.seen.truthWord || truthWord.Match(c.text)
 		p.seen.yes, p.seen.no = p.seen.yes || string(standard) == "1", p.seen.no || string(standard) == "0"
 	case record.Date, record.Timestamp:
-		if len(standard) == 0 {
+		switch {
+		case len(standard) == 0:
 			return len(c.text) > 0 // a date of zeros
-		} else if isDigits(c.text) && !isLikelyYear(string(c.text[:min(4, len(c.text))])) {
+		case isDigits(c.text) && !isLikelyYear(string(c.text[:min(4, len(c.text))])):
 			return false
-		} else if len(standard) > len(time.DateOnly) {
+		case len(standard) > len(time.DateOnly):
 			p.seen.zone = p.seen.zone || bytes.ContainsAny(standard[len(time.DateOnly):], "+-ZzU")
 			return kind == record.Timestamp && p.converts(standard, kind, inUTC)
 		}

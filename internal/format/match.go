@@ -14,7 +14,6 @@ type matched struct {
 	columns []column
 	fields  []string // the names of the slots that the columns fill
 	adapted []int    // the columns that have adapt
-	masked  bool     // some column is
 	hasMode bool
 	// complete says that the fields without a column can just be NULL.
 	complete bool
@@ -53,7 +52,7 @@ func (l *Layout) match(t *table) (*matched, error) {
 		c, to := &m.columns[i], l.places.find([]byte(path))
 		*c = column{name: name, key: quote(path), known: known, unnamed: t.names[i] == "" && !known}
 		masking := l.masks.at(path)
-		c.optional, c.opens, m.masked = c.unnamed, masking == maskedInside, m.masked || masking != ""
+		c.optional, c.opens = c.unnamed, masking == maskedInside
 		if to == nil {
 			if masking == "" {
 				c.asks = allQuestions

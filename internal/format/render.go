@@ -13,7 +13,7 @@ func RenderJSON(schema record.Schema, row []record.Value) []byte {
 	parts := splitRest(row)
 	rest := append(parts.converted, parts.asSent...)
 	if parts.unaligned != nil {
-		rest = append(rest, newPair(cellsKey, parts.unaligned.Cells))
+		rest = append(rest, newPair(cellsKey, marshal(parts.unaligned.Row)))
 	}
 	var shown []pair
 	// In an invalid record, what _rest has under a field's name is the value that the field did not take.

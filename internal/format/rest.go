@@ -43,7 +43,7 @@ func (d *decoder) keepRest(to *record.Builder) {
 		rest = append(d.spelled(append(appendKey(rest, []byte(spelledKey)), '{')), '}')
 	}
 	if d.unaligned != nil {
-		rest = append(appendKey(rest, []byte(unalignedKey)), d.unaligned.json()...)
+		rest = append(appendKey(rest, []byte(unalignedKey)), marshal(d.unaligned)...)
 	}
 	if len(d.converted) > 0 {
 		rest = append(appendKey(rest, []byte(convertedKey)), objectOf(d.converted)...)

@@ -71,7 +71,7 @@ func (r *rowReader) readRow(next *row) error {
 	aligned := r.aligns(next)
 	for _, i := range r.adapted {
 		if aligned && next.cells[i].text != nil {
-			next.cells[i] = r.matched.columns[i].adapt(next.cells[i])
+			next.cells[i] = r.columns[i].adapt(next.cells[i])
 		}
 	}
 	// Where no column can give a mode, the row can be opened at once, and most values go straight into it.
@@ -105,8 +105,8 @@ func (r *rowReader) readRow(next *row) error {
 // setPlain sets the values that are in the standard form, and reports whether that leaves nothing to do.
 func (r *rowReader) setPlain(cells []tableCell) (done bool) {
 	done = r.complete
-	for i := range min(len(cells), len(r.matched.columns)) {
-		c, cell := &r.matched.columns[i], &cells[i]
+	for i := range min(len(cells), len(r.columns)) {
+		c, cell := &r.columns[i], &cells[i]
 		switch {
 		case c.plain == nil:
 			done = done && c.optional && cell.isEmpty()
@@ -116,7 +116,7 @@ func (r *rowReader) setPlain(cells []tableCell) (done bool) {
 		case cell.form == written:
 			done = r.part.SetPlain(record.FirstFieldColumn+c.slots[0], cell.text, &c.plain.standard, r.points[i]) && done
 		default:
-			done = !(cell.form == literal && isContainer(cell.text)) &&
+			done = (cell.form != literal || !isContainer(cell.text)) &&
 				r.part.SetPlain(record.FirstFieldColumn+c.slots[0], cell.text, &c.plain.standard, record.Either) && done
 		}
 	}
@@ -128,8 +128,8 @@ func (r *rowReader) noteTelling() error {
 	if !r.telling {
 		return nil
 	}
-	for i := range r.matched.columns {
-		for _, slot := range r.matched.columns[i].slots {
+	for i := range r.columns {
+		for _, slot := range r.columns[i].slots {
 			if tells := r.cells[slot].tells; tells != record.Open {
 				if err := r.note(i, r.slots[slot].kind.Question(), tells); err != nil {
 					return err
@@ -142,7 +142,7 @@ func (r *rowReader) noteTelling() error {
 
 func (r *rowReader) collectRow() error {
 	r.object = append(r.object[:0], '{')
-	columns := r.matched.columns
+	columns := r.columns
 	cells := r.row.cells[:min(len(r.row.cells), len(columns))]
 	for i := range cells {
 		c, value := &columns[i], &cells[i]
@@ -180,7 +180,7 @@ func (r *rowReader) collectRow() error {
 }
 
 func (r *rowReader) addMember(i int, value *tableCell) error {
-	c := &r.matched.columns[i]
+	c := &r.columns[i]
 	if c.opens && value.form == written {
 		if text := bytes.TrimSpace(value.text); len(text) > 0 && isContainer(text) && jx.Valid(text) {
 			*value = tableCell{text, literal}
@@ -223,8 +223,8 @@ func (r *rowReader) note(column int, question record.Question, tells record.Answ
 }
 
 func (r *rowReader) appendSpellings(to []byte) []byte {
-	for i := range r.matched.columns {
-		for _, slot := range r.matched.columns[i].slots {
+	for i := range r.columns {
+		for _, slot := range r.columns[i].slots {
 			if r.cells[slot].refused {
 				r.marked = append(r.marked, i)
 				break
@@ -232,7 +232,7 @@ func (r *rowReader) appendSpellings(to []byte) []byte {
 		}
 	}
 	for _, i := range r.marked {
-		to = spelling{r.row.cells[i].form, r.answers[i]}.appendJSON(appendKey(to, r.matched.columns[i].key))
+		to = spelling{r.row.cells[i].form, r.answers[i]}.appendJSON(appendKey(to, r.columns[i].key))
 	}
 	return to
 }

@@ -15,13 +15,18 @@ const cellsKey = "_row"
 // unaligned is a row whose cells cannot be matched with the header. None of them goes into a field, where it would
 // look trustworthy, and the record fails until an operator has given a value for each of the file's fields.
 type unaligned struct {
-	Cause string          `json:"cause"`
-	Cells json.RawMessage `json:"cells"`
-	Unset []string        `json:"unset"`
+	Cause string         `json:"cause"`
+	Row   unalignedCells `json:"row"`
+	Unset []string       `json:"unset"`
 }
 
-func (u *unaligned) json() []byte {
-	text, _ := json.Marshal(u) // Cells is valid JSON
+type unalignedCells struct {
+	Line   int               `json:"line"`
+	Values []json.RawMessage `json:"values"`
+}
+
+func marshal(value any) []byte {
+	text, _ := json.Marshal(value) // its raw parts are valid JSON
 	return text
 }
 
@@ -40,6 +45,11 @@ func (d *decoder) keepUnaligned(u *unaligned) {
 		slot, exists := d.slotByName[strings.ToLower(name)]
 		return !exists || d.cells[slot].origin == edited
 	})
+	for i, value := range u.Row.Values {
+		if len(d.masks) > 0 && !isNull(value) { // any cell may be the one that a mask is for
+			u.Row.Values[i] = quote(redacted)
+		}
+	}
 	if len(u.Unset) > 0 {
 		const remedy = "%s; discard it and load it again corrected, or edit it to set each of: %s"
 		d.unaligned = u
@@ -47,21 +57,13 @@ func (d *decoder) keepUnaligned(u *unaligned) {
 	}
 }
 
-// unalignedRow keeps a row's cells. Any of them may be the one that a mask is for.
 func (m *matched) unalignedRow(r *row) *unaligned {
-	u := &unaligned{Cause: r.flaw, Cells: []byte("["), Unset: slices.Clone(m.fields)}
+	u := &unaligned{Cause: r.flaw, Row: unalignedCells{Line: r.line}, Unset: slices.Clone(m.fields)}
 	if u.Cause == "" {
 		u.Cause = fmt.Sprintf("the header has %d cells, and the row has %d", len(m.columns), len(r.cells))
 	}
-	for i, cell := range r.cells {
-		if i > 0 {
-			u.Cells = append(u.Cells, ',')
-		}
-		if m.masked && cell.text != nil {
-			cell = tableCell{text: []byte(redacted), form: written}
-		}
-		u.Cells = cell.appendJSON(u.Cells)
+	for _, cell := range r.cells {
+		u.Row.Values = append(u.Row.Values, cell.appendJSON(nil))
 	}
-	u.Cells = fmt.Appendf(nil, `{"line":%d,"values":%s]}`, r.line, u.Cells)
 	return u
 }
