@@ -123,7 +123,10 @@ func describeRequest(request api.Request) (text string) {
 		text += fmt.Sprintf("$%s = %s\n", name, harmless(*cmp.Or(request.Variables[name], new("NULL"))))
 	}
 	for _, message := range request.Messages {
-		text += fmt.Sprintf("%s (%s)\n", harmless(message.Text), count(message.Records, "record"))
+		if text += harmless(message.Text); message.Records > 0 {
+			text += " (" + count(message.Records, "record") + ")"
+		}
+		text += "\n"
 	}
 	if request.Awaits != "" {
 		text += fmt.Sprintf("Request %s is not in its store yet. Next: %s\n", request.ID, request.Awaits)

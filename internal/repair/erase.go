@@ -126,10 +126,17 @@ func (e *erasure) cannotReach(format string, args ...any) {
 // purge removes all versions of the keys in a work table from a store, and what has come of them from those downstream.
 func (e *erasure) purge(ctx context.Context, from *store.Store, keys string) error {
 	condition := from.HasKeyIn(e.tx.Dialect(), keys)
+	state, err := from.State(ctx, e.tx)
+	if err != nil {
+		return err
+	}
 	var followers []follower
 	for _, s := range e.Plan.Reached(from.Name) {
 		for _, history := range e.revisions[s.ID].Histories {
 			if t := history.Latest(); t.From.Store != nil && t.From.Store.ID == from.ID {
+				if state.PrunedUpTo > 0 && !t.Keyed {
+					e.cannotReach("store %s, as far as it has rows from the pruned history of store %s", s.Name, from.Name)
+				}
 				f := follower{e.revisions[s.ID], history, e.table()}
 				if _, err := e.tx.Compute(ctx, f.records, "select * from "+transfer.AsRecords(t, condition)+" r"); err != nil {
 					return err

@@ -94,7 +94,8 @@ func neededAfter(ctx context.Context, from control.Reader, readers []*plan.Trans
 	const query = `select coalesce(min(reached), %d) from (
 		select reached from freshet.positions where transfer in (%s)
 		union all
-		select input_after from freshet.requests where transfer in (%[2]s) and (due_again or %[3]s)) needed`
+		select input_after from freshet.requests where transfer in (%[2]s) and (due_again or %[3]s
+			or status = 'red' and extent = 'replace')) needed`
 	err = control.Select(from, fmt.Sprintf(query, int64(math.MaxInt64), ids, transfer.IsPending)).Into(ctx, &after)
 	return after, err
 }

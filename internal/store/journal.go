@@ -142,12 +142,19 @@ func (s *Store) Amend(ctx context.Context, tx control.Tx, assignments, condition
 	return err
 }
 
-// Backlog counts the changes after an activation, and gives the time at which the oldest record behind them arrived.
-func (s *Store) Backlog(ctx context.Context, from control.Reader, after int64) (changes int64, oldest time.Time, err error) {
+// Backlog counts the changes of some activations, and gives the time at which the oldest record behind them arrived.
+func (s *Store) Backlog(ctx context.Context, from control.Reader, numbers Range) (changes int64, oldest time.Time, err error) {
 	const query = `select cast(coalesce(sum(changes), 0) as bigint), min(arrived_at) from freshet.activations
-		where store = %d and activation > %d and changes > 0`
-	err = control.Select(from, fmt.Sprintf(query, s.ID, after)).Into(ctx, &changes, control.Time(&oldest))
+		where store = %d and %s and changes > 0`
+	err = control.Select(from, fmt.Sprintf(query, s.ID, numbers.Holds("activation"))).Into(ctx, &changes, control.Time(&oldest))
 	return changes, oldest, err
+}
+
+// HasErased reports whether versions have ever been erased, so that the change log is not what it was.
+func (s *Store) HasErased(ctx context.Context, from control.Reader) (erased bool, err error) {
+	const query = "select exists (select 1 from freshet.activations where store = %d and input = '%s')"
+	err = control.Select(from, fmt.Sprintf(query, s.ID, ByErasure)).Into(ctx, &erased)
+	return erased, err
 }
 
 // LastArrival gives the time at which the records arrived that a transfer last took from its input.

@@ -139,7 +139,7 @@ func (b *book) realtimeRequest(ctx context.Context, sourceRequest int64, origin 
 		if err != nil {
 			return nil, err
 		}
-		if open.sourceRequest == sourceRequest && open.shift == shift {
+		if open.sourceRequest == sourceRequest && open.shift == shift && origin.Extent == store.Delta {
 			open.RulesVersion, open.Span.UpTo, open.Numbers.UpTo = b.Version, origin.Span.UpTo, origin.Records.UpTo
 			return open, nil
 		}

@@ -57,13 +57,18 @@ const cutsAtOnce = 5000
 type batch struct {
 	table   string
 	records int64
-	// numbers also has those of the records that are left out, because they were withdrawn or erased.
-	numbers           store.Range
-	withdrawn, erased int64
-	shift             int64 // from the numbers in staging
+	// numbers also has those of the records that are left out, because they were withdrawn, erased, or overtaken by a
+	// full load among them.
+	numbers                      store.Range
+	withdrawn, erased, overtaken int64
+	shift                        int64 // from the numbers in staging
+	fullIsUndone                 bool  // it was to replace, but every full load among them has been withdrawn
 	// These are false if no record leaves a field out, has an old key, or is half of a pair. That saves steps.
 	absent, moved, paired bool
 }
+
+// delivers reports whether the records can stand for all that their source has. Erased ones were delivered too.
+func (b batch) delivers() bool { return b.records+b.erased > 0 && !b.fullIsUndone }
 
 // where keeps the records i that meet a condition.
 func (b batch) where(ctx context.Context, from control.Reader, condition string) (batch, error) {
@@ -97,8 +102,8 @@ func (b *book) passGap(after int64, reach store.Range) (int64, error) {
 	switch {
 	case after >= reach.After:
 		return after, nil
-	case b.From.Store != nil && after == 0 && (b.Keyed || b.Subtracts()):
-		return after, nil // what is left of a change log still adds up to the rows
+	case b.canStartLate(after):
+		return after, nil
 	case b.From.Store != nil && b.Subtracts():
 		return 0, problem.New(problem.Conflict, "changes of store %q that transfer %q has not taken have been pruned; "+
 			"run freshet rebuild %s", b.From.Name, b.Name, b.To.Name)
@@ -110,6 +115,12 @@ func (b *book) passGap(after int64, reach store.Range) (int64, error) {
 	default:
 		return reach.After, nil
 	}
+}
+
+// canStartLate reports whether reading from a position does without what has been pruned: all that is left of a change
+// log still adds up to the rows.
+func (b *book) canStartLate(after int64) bool {
+	return b.From.Store != nil && after == 0 && (b.Keyed || b.Subtracts())
 }
 
 // AcceptGap lets a transfer start although its input has been partly pruned.

@@ -53,5 +53,7 @@ func (c copiedInput) reach(ctx context.Context, from control.Reader) (reach stor
 
 func (c copiedInput) extract(ctx context.Context, tx warehouse.Tx, _ string, wanted stretch) (batch, error) {
 	all := batch{table: CopiedTable(c.Transfer), numbers: wanted.only, paired: c.Follows() && len(c.From.Schema.Key) > 0}
-	return all.where(ctx, tx, wanted.only.Holds(record.NumberColumn.Name))
+	found, err := all.where(ctx, tx, wanted.only.Holds(record.NumberColumn.Name))
+	found.erased = wanted.only.Len() - found.records
+	return found, err
 }

@@ -131,6 +131,12 @@ func (s stagedInput) survey(ctx context.Context, from control.Reader, wanted str
 	if err != nil {
 		return b, nil, err
 	}
+	var fullAfter int64
+	if wanted.extent == store.Replacing {
+		if fullAfter, b.fullIsUndone, err = s.lastFull(ctx, wanted.span, withdrawals); err != nil {
+			return b, nil, err
+		}
+	}
 	var all []staging.Package
 	var total int64
 	b.numbers = store.Range{After: wanted.taken, UpTo: wanted.taken}
@@ -145,6 +151,8 @@ func (s stagedInput) survey(ctx context.Context, from control.Reader, wanted str
 		b.numbers.UpTo = p.FirstRecord - 1 + p.Records + b.shift
 		if _, withdrawn := withdrawals[p.Request]; withdrawn {
 			b.withdrawn += p.Records
+		} else if p.Number <= fullAfter {
+			b.overtaken += p.Records
 		} else {
 			all, total, b.records = append(all, p), total+p.Size, b.records+p.Records
 		}
@@ -161,6 +169,20 @@ func (s stagedInput) survey(ctx context.Context, from control.Reader, wanted str
 		parts[len(parts)-1].UpTo = p.Number
 	}
 	return b, parts, nil
+}
+
+// lastFull gives the position before the last full load in a span that is not withdrawn, or says that all of them are.
+func (s stagedInput) lastFull(ctx context.Context, span store.Range, withdrawals map[int64]store.Range) (after int64, undone bool, _ error) {
+	for stands := false; ; {
+		full, err := s.log.FullRequestAfter(ctx, s.source.Name, span.After)
+		if err != nil || full.Number == 0 || full.FirstPackage > span.UpTo {
+			return after, undone, err
+		}
+		if _, withdrawn := withdrawals[full.Number]; !withdrawn {
+			after, stands = full.FirstPackage-1, true
+		}
+		span.After, undone = full.LastPackage, !stands
+	}
 }
 
 // readAhead hands on the parts in order, while it reads the next ones.

@@ -163,8 +163,11 @@ func (j *job) bound(cuts []cut) []cut {
 
 func (j *job) take(ctx context.Context, tx warehouse.Tx, due []*book, upTo int64, alone bool) (err error) {
 	origin := store.Origin{Input: inputKind(due[0].Transfer)}
-	if origin.Span, origin.Extent, err = j.input.part(ctx, store.Range{After: due[0].Reached, UpTo: upTo}); err != nil {
+	span := store.Range{After: due[0].Reached, UpTo: upTo}
+	if origin.Span, origin.Extent, err = j.input.part(ctx, span); err != nil {
 		return err
+	} else if alone && origin.Span != span { // in one go across full loads too: the last of them and all after it replace
+		origin.Span, origin.Extent = span, store.Replacing
 	}
 	cuts, err := j.input.cuts(ctx, tx, origin.Span)
 	if err != nil {
@@ -225,12 +228,15 @@ func (j *job) join(m *member, origin store.Origin) {
 // account stacks the records that were kept back, and counts all of them in the request.
 func (m *member) account(ctx context.Context) error {
 	m.request.Add(m.outcome())
-	m.request.Add(Counts{Records: m.batch.withdrawn + m.batch.erased, Undone: m.batch.withdrawn, Discarded: m.batch.erased})
+	m.request.Add(Counts{
+		Records: m.batch.withdrawn + m.batch.erased + m.batch.overtaken,
+		Undone:  m.batch.withdrawn, Discarded: m.batch.erased, Filtered: m.batch.overtaken,
+	})
 	if err := m.stack(ctx, m.batch.table, m.halted); err != nil {
 		return err
 	}
 	if m.halted {
-		m.book.RedRequest, m.request.Extent = m.request.Number, store.Delta
+		m.book.RedRequest = m.request.Number
 		m.request.stop(m.verdicts.FailedFrom(0))
 	} else {
 		m.noteWarnings()

@@ -65,7 +65,11 @@ func (v *Revision) amendJournal(ctx context.Context, was store.State) (reloads [
 		reach, err := v.log(t).reach(ctx, v.tx)
 		if err != nil {
 			return nil, err
-		} else if pruned := reach.After > 0 || was.ForgottenUpTo > 0; !t.Subtracts() && (!t.Keyed || !pruned) {
+		}
+		erased, err := t.From.Store.HasErased(ctx, v.tx)
+		if err != nil {
+			return nil, err
+		} else if whole := reach.After == 0 && was.ForgottenUpTo == 0 && !erased; !t.Subtracts() && (!t.Keyed || whole) {
 			continue
 		}
 		position, err := v.startAfresh(ctx, b)
@@ -107,36 +111,54 @@ func (v *Revision) startAfresh(ctx context.Context, b *book) (position int64, er
 	return position, v.Store.Amend(ctx, v.tx, "void = true", fmt.Sprint("transfer = ", b.ID))
 }
 
-// startOfRebuild gives the activation after which the journal is replayed. That need not be further back than a load
-// that replaced everything. The input from there on has to be whole.
+// startOfRebuild gives the activation after which the journal is replayed. The input from there on has to be whole.
+// Where it has been pruned, a load that replaced everything makes up for what came before. The replay still starts as
+// early as it can, since an undo of that load brings the earlier ones back, and they have to be under today's rules.
 func (v *Revision) startOfRebuild(ctx context.Context, was store.State) (start int64, _ error) {
 	into := v.Plan.Into(v.Store)
 	for _, t := range into {
-		b := v.books[t.ID]
-		requests, err := b.find(ctx, "kind in ('realtime', 'standard') and status <> 'undone'")
+		requests, err := v.books[t.ID].find(ctx, "kind in ('realtime', 'standard') and status <> 'undone'")
 		if err != nil {
 			return 0, err
 		}
 		requests = slices.DeleteFunc(requests, func(r *Request) bool { return r.Status == Undone || r.IsPending() || r.Records == 0 })
-		first := 0
+		latest := 0
 		for i, request := range requests {
-			if len(into) == 1 && request.Extent == store.Replacing {
-				first, start = i, request.base
+			if len(into) == 1 && request.replacedAll() {
+				latest = i
 			}
 		}
-		if len(requests) == 0 {
-			continue
-		}
-		request := requests[first]
-		if request.base < was.ForgottenUpTo {
-			return 0, v.refuse(inputPruned)
-		}
-		origin := store.Origin{Request: request.ID, Input: inputKind(t), Span: request.Span, Records: request.Numbers, Extent: request.Extent}
-		if _, err := v.inputOf(ctx, t, origin); err != nil {
-			return 0, err
+		for i, request := range requests {
+			if i > 0 && request.Extent != store.Replacing || i < latest && request.base < max(was.PrunedUpTo, was.ForgottenUpTo) {
+				continue
+			}
+			if err := v.canStartAt(ctx, t, request, was); err == nil {
+				if i > 0 {
+					start = request.base
+				}
+				break
+			} else if i == latest {
+				return 0, err
+			}
 		}
 	}
 	return start, nil
+}
+
+// replacedAll reports whether the request has left no earlier row in place. It spares those of the records that were
+// stacked, or that a filter with variables left out.
+func (r *Request) replacedAll() bool {
+	spared := r.Failed+r.Held+r.Superseded+r.Discarded > 0 || r.Transfer.OnlySelects() && r.Filtered > 0
+	return r.Extent == store.Replacing && r.Status != Red && (!spared || r.Transfer.Accumulates())
+}
+
+func (v *Revision) canStartAt(ctx context.Context, t *plan.Transfer, request *Request, was store.State) error {
+	if request.base < was.ForgottenUpTo {
+		return v.refuse(inputPruned)
+	}
+	origin := store.Origin{Request: request.ID, Input: inputKind(t), Span: request.Span, Records: request.Numbers, Extent: request.Extent}
+	_, err := v.inputOf(ctx, t, origin)
+	return err
 }
 
 func (v *Revision) reload(ctx context.Context, b *book, position int64) (store.Origin, error) {
@@ -185,7 +207,7 @@ func (r *Runner) rebuildSums(ctx context.Context, target *store.Store) error {
 // inputOf gives the input from which an activation's records can be extracted again, unless they are gone.
 func (v *Revision) inputOf(ctx context.Context, version *plan.Transfer, origin store.Origin) (input, error) {
 	var from input = copiedInput{version}
-	needed := origin.Records.After
+	needed := origin.Records.UpTo - 1 // copies are pruned by whole requests, and single ones may have been erased
 	switch {
 	case origin.Input == store.FromExtract:
 	case version.From.Source == nil && version.From.Store == nil:
@@ -196,7 +218,11 @@ func (v *Revision) inputOf(ctx context.Context, version *plan.Transfer, origin s
 		from, needed = v.log(version), origin.Span.After
 	}
 	reach, err := from.reach(ctx, v.tx)
-	if err == nil && (needed < reach.After || needed > reach.UpTo || origin.Input == store.FromExtract && reach.Len() == 0) {
+	gone := needed < reach.After || needed > reach.UpTo
+	if origin.Input == store.FromExtract {
+		gone = needed < reach.After || origin.Records.After > reach.UpTo || reach.Len() == 0
+	}
+	if err == nil && gone {
 		err = v.refuse("the records of request %s have been pruned from %q", origin.Request, version.From.Name)
 	}
 	return from, err

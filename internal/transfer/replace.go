@@ -15,7 +15,7 @@ import (
 // replaces reports whether the step deletes the rows that its records lack. A load that is empty or fails deletes nothing.
 func (s *step) replaces() bool {
 	return s.origin.Extent == store.Replacing && slices.ContainsFunc(s.members, func(m *member) bool {
-		return m.whole.records > 0 && !m.halted
+		return m.whole.delivers() && !m.halted
 	})
 }
 
@@ -41,6 +41,21 @@ func (s *step) replace(ctx context.Context) error {
 	return err
 }
 
+// replaceLate does what a full load in real time left undone when it turned red. All of its records are on the error
+// stack, and are about to be retried; the rows that they lack go first, and so do the entries from before them.
+func (r *Runner) replaceLate(ctx context.Context, b *book, red *Request) error {
+	records, err := r.log(b.Transfer).extract(ctx, b.tx, "_extracted_records", red.stretch())
+	if err != nil {
+		return err
+	}
+	m := r.newMember(b, red, records)
+	m.alone, m.wary = b.Shares(), true
+	s := &step{tx: b.tx, members: []*member{m}, origin: store.Origin{
+		Input: store.FromStaging, Span: red.Span, Records: red.Numbers, Extent: store.Replacing, ArrivedAt: control.Now(),
+	}}
+	return inTurn(ctx, m.leaveOutKeptBack, s.prepare, s.activate, m.settleEarlier)
+}
+
 // missing is the condition on the rows s that go before the records are activated: those that the members wrote, and
 // that no record of theirs is about. Where rows are sums or intervals, all go, and come back as far as they are delivered.
 func (s *step) missing(ctx context.Context) (string, error) {
@@ -61,6 +76,9 @@ func (s *step) missing(ctx context.Context) (string, error) {
 		spared, err := m.spared(ctx)
 		if err != nil || spared == "" {
 			return "false", err
+		}
+		if m.alone { // a sibling has taken the row over since
+			conditions = append(conditions, fmt.Sprintf("s._writers & %d = 0", m.view().SiblingWriters()))
 		}
 		if len(target.Valid) == 0 {
 			delivered := fmt.Sprintf("select %s from %s e where _passes", strings.Join(target.Key.Columns(), ", "),
@@ -126,7 +144,7 @@ func (m *member) settleEarlier(ctx context.Context) error {
 
 // settlesUpTo is the last record before a full load. It is 0 for a delta, and for a load of which nothing is left.
 func (m *member) settlesUpTo() int64 {
-	if m.extent == store.Delta || m.whole.records == 0 {
+	if m.extent == store.Delta || !m.whole.delivers() {
 		return 0
 	}
 	return m.whole.numbers.After

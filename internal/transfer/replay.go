@@ -48,8 +48,12 @@ func (v *Revision) Replay(ctx context.Context, request string) (counts store.Cou
 const inputPruned = "records that it was loaded from have been pruned"
 
 func (v *Revision) refuse(format string, args ...any) error {
-	return problem.New(problem.Conflict, "store %q cannot be computed again, because %s; to put its rows right, "+
-		"send corrections, or reload its source with freshet load --full", v.Store.Name, fmt.Sprintf(format, args...))
+	remedy, into := "send corrections, or reload its source with freshet load --full", v.Plan.Into(v.Store)
+	if len(into) == 1 && into[0].Follows() && into[0].Subtracts() {
+		remedy = "run freshet rebuild " + v.Store.Name
+	}
+	return problem.New(problem.Conflict, "store %q cannot be computed again, because %s; to put its rows right, %s",
+		v.Store.Name, fmt.Sprintf(format, args...), remedy)
 }
 
 func (v *Revision) rewind(ctx context.Context, base int64) error {
@@ -171,6 +175,9 @@ func (r *replay) join(next *lane) bool {
 		return false
 	}
 	i := slices.IndexFunc(r.lanes, func(l *lane) bool { return l.isContinuedBy(next) })
+	if i >= 0 && next.origin().Input == store.FromChanges && r.lanes[i].origin().Request != next.origin().Request {
+		return false // where changes have been erased, the others would move up into the numbers of an earlier request
+	}
 	interleaves := len(r.lanes) > 1 || len(r.lanes) == 1 && i < 0
 	for j, l := range r.lanes {
 		if interleaves && j != i && !l.mixesWith(next) {

@@ -51,7 +51,7 @@ func (r *Runner) finishStandard(ctx context.Context, t *plan.Transfer) error {
 			if len(pending) > 0 {
 				request = pending[0]
 			} else if err == nil {
-				request, err = r.redeliver(ctx, b, nil)
+				request, err = r.redeliver(ctx, b, Standard, nil)
 			}
 			return err
 		})

@@ -32,10 +32,15 @@ type retry struct {
 	tried     store.Range // in the last transaction
 	variables Values      // of those records' request
 	done      bool
+	// staysRed is true once the entries of a red full load have turned out to fail still, so that it deletes nothing yet.
+	staysRed bool
 }
 
 // errFruitless rolls back an automatic retry that would change nothing.
 var errFruitless = errors.New("the retry changes nothing")
+
+// errStaysRed rolls back what a full load has deleted.
+var errStaysRed = errors.New("the full load is still red")
 
 // Retry tries the chosen entries again, each with the rest of its group. If there are none, the request has no ID. A
 // standard request that is red is tried as a whole, and is the one that is given.
@@ -114,6 +119,8 @@ func (try *retry) run(ctx context.Context) (*Request, error) {
 	for !try.done {
 		switch err := try.change(ctx, try.transfer, func(b *book) error { return try.next(ctx, b) }); {
 		case errors.Is(err, errFruitless):
+		case errors.Is(err, errStaysRed):
+			try.staysRed, try.done, try.request = true, false, nil
 		case err != nil:
 			return nil, err
 		case try.request != nil:
@@ -136,15 +143,33 @@ func (try *retry) next(ctx context.Context, b *book) error {
 			return err
 		}
 	}
-	entries, err := b.entries(ctx, b.Stack(), b.Transfer, condition, "_retried_entries")
-	switch {
-	case err != nil:
+	replaced, err := try.replaceIfRed(ctx, b)
+	if err != nil {
 		return err
-	case entries.records > 0:
-		return try.apply(ctx, b, entries)
-	default:
+	}
+	entries, err := b.entries(ctx, b.Stack(), b.Transfer, condition, "_retried_entries")
+	if err != nil {
+		return err
+	} else if entries.records == 0 {
 		return b.resume(ctx)
 	}
+	if err = try.apply(ctx, b, entries); err == nil && replaced && b.RedRequest > 0 {
+		return errStaysRed
+	}
+	return err
+}
+
+// replaceIfRed deletes the rows that a red request lacks, if that is a full load and has any record left.
+func (try *retry) replaceIfRed(ctx context.Context, b *book) (bool, error) {
+	if b.RedRequest == 0 || try.staysRed {
+		return false, nil
+	}
+	red, err := b.request(ctx, b.RedRequest)
+	if err != nil || red.Extent != store.Replacing || red.Waiting+red.Failed+red.Held == 0 {
+		return false, err
+	}
+	try.wary = true
+	return true, try.replaceLate(ctx, b, red)
 }
 
 // choose gives the condition on the next entries, or "" if there are none.

@@ -199,7 +199,7 @@ func (v *Revision) restore(ctx context.Context, b *book, condition string) error
 	return err
 }
 
-// Undo takes one of a transfer's requests out of the store, with its later ones. In an append store it goes by itself.
+// Undo takes one of a transfer's requests out of the store, with its later ones. In an append store it can go by itself.
 func (v *Revision) Undo(ctx context.Context, t *plan.Transfer, number int64) error {
 	b := v.books[t.ID]
 	request, err := b.request(ctx, number)
@@ -212,11 +212,14 @@ func (v *Revision) Undo(ctx context.Context, t *plan.Transfer, number int64) err
 		return problem.New(problem.Conflict, "request %s only holds the records that an undo or a rebuild has stacked; "+
 			"retry or discard them", request.ID)
 	}
-	requests := []*Request{request}
-	if !v.Store.IsAppend() || request.IsPending() {
-		if requests, err = b.find(ctx, fmt.Sprint("status <> 'undone' and kind <> 'replay' and number >= ", number)); err != nil {
-			return err
-		}
+	requests, err := b.find(ctx, fmt.Sprint("status <> 'undone' and kind <> 'replay' and number >= ", number))
+	if err != nil {
+		return err
+	}
+	// What is delivered again has to keep its place before or after a full load of the source.
+	ordered := !t.Spec.Once && !t.Spec.Full && slices.ContainsFunc(requests, func(r *Request) bool { return r.Extent == store.Replacing })
+	if v.Store.IsAppend() && !request.IsPending() && !ordered {
+		requests = requests[:1]
 	}
 	return v.takeBack(ctx, b, requests, !t.Spec.Once)
 }
@@ -240,14 +243,14 @@ func (v *Revision) takeBack(ctx context.Context, b *book, requests []*Request, a
 			due = append(due, request)
 		}
 	}
+	if err := v.makeDue(ctx, b, due, again); err != nil {
+		return err
+	}
 	if err := v.forget(ctx, b, numbers); err != nil {
 		return err
 	}
 	left := fmt.Sprintf("(%s or _outcome = 'retried' and _left_in in (%s))", numbers.Holds("_left_by"), strings.Join(append(retries, "0"), ", "))
 	if err := v.restore(ctx, b, left); err != nil {
-		return err
-	}
-	if err := v.makeDue(ctx, b, due); err != nil {
 		return err
 	}
 	for _, request := range requests {
@@ -257,25 +260,38 @@ func (v *Revision) takeBack(ctx context.Context, b *book, requests []*Request, a
 }
 
 // makeDue moves the position back to before some requests. Where later ones stay, these are delivered out of turn.
-func (v *Revision) makeDue(ctx context.Context, b *book, due []*Request) error {
+func (v *Revision) makeDue(ctx context.Context, b *book, due []*Request, again bool) error {
 	if len(due) == 0 {
 		return nil
 	}
 	first, last := due[0], due[len(due)-1]
-	if last.Numbers.UpTo == b.Records {
+	staying, err := b.find(ctx, fmt.Sprintf("%s and status <> 'undone' and number > %d", takingKinds, last.Number))
+	if err != nil {
+		return err
+	}
+	if last.Numbers.UpTo == b.Records || again && len(staying) == 0 {
 		b.Reached, b.Records = first.reachedBefore, first.Numbers.After
+	}
+	outOfTurn, err := b.find(ctx, "due_again")
+	if err != nil {
+		return err
 	}
 	for _, request := range due {
 		if request.Extent == store.Delta {
+			outOfTurn = append(outOfTurn, request)
+		}
+		if request.Extent == store.Delta || b.From.Source != nil && !b.Spec.Full {
 			v.DueAgain += request.Records - request.Undone
-			request.DueAgain = request.Span.After < b.Reached
 		}
 	}
-	if b.From.View != nil || first.Extent != store.Delta {
+	for _, request := range outOfTurn {
+		request.DueAgain = request.Span.After < b.Reached
+	}
+	if b.From.View != nil || first.Extent != store.Delta && (b.Spec.Full || b.From.Store != nil) {
 		return nil
 	}
 	reach, err := v.log(b.Transfer).reach(ctx, v.tx)
-	if err == nil && first.Span.After > 0 && first.Span.After < reach.After || b.From.Source != nil && first.Span.After < reach.After {
+	if err == nil && first.Span.After < reach.After && !b.canStartLate(first.Span.After) {
 		return problem.New(problem.Conflict, "the records of request %s have been pruned from %q, so they cannot be delivered "+
 			"again; to take them out for good, undo their source's request, or give the transfer once: true", first.ID, b.From.Name)
 	}

@@ -71,11 +71,11 @@ func (r *Runner) Run(ctx context.Context, t *plan.Transfer, order Order) (reques
 }
 
 // differs reports whether a request that is pending has to start again: the transfer has changed since, or it was
-// interrupted with other variables.
+// interrupted and is now to have other variables, or to be marked as fetched.
 func (run *standardRun) differs(request *Request) bool {
 	asGiven := maps.Clone(request.Variables)
 	maps.DeleteFunc(asGiven, func(name string, _ *string) bool { return run.given[name] == nil })
-	return request.RulesVersion != run.transfer.Version || request.Status == Open && asGiven.String() != run.given.String()
+	return request.RulesVersion != run.transfer.Version || request.Status == Open && (run.MarkFetched || asGiven.String() != run.given.String())
 }
 
 // next gives the request to work on, or nil.
@@ -93,16 +93,16 @@ func (run *standardRun) next(ctx context.Context, b *book) (*Request, error) {
 			return request, nil
 		}
 	}
-	if request, err := run.redeliver(ctx, b, run.given); request != nil || err != nil {
+	kind := Standard
+	if run.MarkFetched {
+		kind = Fetched
+	}
+	if request, err := run.redeliver(ctx, b, kind, run.given); request != nil || err != nil {
 		return request, err
 	}
 	wanted, err := run.choose(ctx, b)
 	if err != nil || wanted == nil {
 		return nil, err
-	}
-	kind := Standard
-	if run.MarkFetched {
-		kind = Fetched
 	}
 	request, err := run.begin(ctx, b, kind, *wanted, run.given)
 	if err != nil {
@@ -190,13 +190,13 @@ func (run *standardRun) chooseNewest(ctx context.Context, b *book, reach store.R
 }
 
 // redeliver begins a request for the records of an undone one that later requests have gone past. It gives nil if there is none.
-func (r *Runner) redeliver(ctx context.Context, b *book, given Values) (*Request, error) {
+func (r *Runner) redeliver(ctx context.Context, b *book, kind Kind, given Values) (*Request, error) {
 	undone, err := b.find(ctx, "due_again")
 	if err != nil || len(undone) == 0 {
 		return nil, err
 	}
 	undone[0].DueAgain = false
-	request, err := r.begin(ctx, b, Standard, stretch{span: undone[0].Span, extent: store.Delta}, given)
+	request, err := r.begin(ctx, b, kind, stretch{span: undone[0].Span, extent: store.Delta}, given)
 	if err == nil {
 		b.enter(request)
 	}
@@ -215,7 +215,7 @@ func (r *Runner) begin(ctx context.Context, b *book, kind Kind, wanted stretch, 
 		err = r.number(ctx, b, request)
 	case kind == Fetched && b.From.Store != nil && wanted.extent == store.Delta:
 		var changes int64
-		changes, _, err = b.From.Store.Backlog(ctx, b.tx, wanted.span.After)
+		changes, _, err = b.From.Store.Backlog(ctx, b.tx, wanted.span)
 		request.Numbers = store.Range{After: b.Records, UpTo: b.Records + changes}
 	case kind == Fetched:
 		request.Numbers = store.Range{After: b.Records, UpTo: b.Records}
