@@ -74,22 +74,26 @@ func (h History) Latest() *Transfer { return h.Versions[len(h.Versions)-1] }
 // KeyRules lists the ways in which the versions have computed the store's key from a record alone, as far as the latest
 // one's input has what they read. The newest comes first.
 func (h History) KeyRules() (all [][]Rule) {
-	latest := h.Latest()
-	gone := func(r Rule) bool {
-		return slices.ContainsFunc(r.Operands, func(o Operand) bool {
-			return o.Field != nil && latest.From.Schema.Fields.Index(o.Name) < 0 || o.Variable && len(latest.Variables) == 0
-		})
-	}
 	for _, version := range slices.Backward(h.Versions) {
 		rules := version.KeyRules()
 		same := func(known []Rule) bool {
 			return slices.EqualFunc(known, rules, func(a, b Rule) bool { return a.SQL == b.SQL })
 		}
-		if rules != nil && !slices.ContainsFunc(rules, gone) && !slices.ContainsFunc(all, same) {
+		if rules != nil && !h.LacksOperand(rules) && !slices.ContainsFunc(all, same) {
 			all = append(all, rules)
 		}
 	}
 	return all
+}
+
+// LacksOperand reports whether the latest version is without something that some earlier rules read.
+func (h History) LacksOperand(rules []Rule) bool {
+	latest := h.Latest()
+	return slices.ContainsFunc(rules, func(r Rule) bool {
+		return slices.ContainsFunc(r.Operands, func(o Operand) bool {
+			return o.Field != nil && latest.From.Schema.Fields.Index(o.Name) < 0 || o.Variable && len(latest.Variables) == 0
+		})
+	})
 }
 
 // Version gives a version that is to be replayed.

@@ -53,6 +53,9 @@ func (e *erasure) eraseRecords(ctx context.Context, keys string) error {
 		if err := e.survey(ctx, f); err != nil {
 			return err
 		}
+		if err := e.surveyEarlier(ctx, f); err != nil {
+			return err
+		}
 		feeders = append(feeders, f)
 	}
 	columns := strings.Join(e.target.KeyColumns(), ", ")
@@ -112,6 +115,50 @@ func (e *erasure) survey(ctx context.Context, f *feeder) (err error) {
 		}
 	}
 	return err
+}
+
+// surveyEarlier adds the keys that records had under versions whose input is not today's: the fields that gave the key
+// may be gone, and the copies of a view are in a table for each of its shapes.
+func (e *erasure) surveyEarlier(ctx context.Context, f *feeder) error {
+	if e.target.IsAppend() || f.KeyRules() == nil {
+		return nil
+	}
+	seen := map[string]bool{}
+	for _, version := range f.history.Versions {
+		rules := version.KeyRules()
+		if rules == nil || version.From.Schema.Version == f.From.Schema.Version {
+			continue
+		}
+		add := func(table, relation string) error {
+			results := transfer.Results(e.tx.Dialect(), version, rules, nil, relation)
+			_, err := e.tx.Extend(ctx, table, "select *, false from ("+results+") r")
+			return err
+		}
+		way := fmt.Sprint(version.From.Schema.Version)
+		for _, rule := range rules {
+			way += "\n" + rule.SQL
+		}
+		if seen[way] {
+			continue
+		}
+		if seen[way] = true; version.From.Source == nil {
+			if err := add(f.own, transfer.CopiedTable(version)); err != nil {
+				return err
+			}
+		} else if !f.history.LacksOperand(rules) {
+			continue
+		}
+		for _, part := range f.parts {
+			records, err := e.LoadStaged(ctx, e.tx, version.From.Source, part, "_staged_part")
+			if err == nil {
+				err = add(f.staged, records)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // describe is the query behind a feeder's work tables. A record has a row for each way in which the key has been computed.

@@ -3,8 +3,10 @@ package store
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"freshet/internal/control"
+	"freshet/internal/project"
 	"freshet/internal/warehouse"
 )
 
@@ -120,7 +122,19 @@ func (s *Store) HasKeyIn(dialect warehouse.Dialect, relation string) string {
 	return "exists (select 1 from " + relation + " among where " + same + ")"
 }
 
-// ClosedBy is a subquery for the versions that an activation closed.
-func (s *Store) ClosedBy(activation int64) string {
-	return fmt.Sprintf("(select * from %s v where _closed = %d)", s.Versions(), activation)
+// RemoveAgain deletes what an activation deleted: the same rows, or the same days, however these are cut into intervals now.
+func (s *Store) RemoveAgain(ctx context.Context, tx warehouse.Tx, activation int64) error {
+	closed := fmt.Sprintf("(select * from %s v where _closed = %d)", s.Versions(), activation)
+	if len(s.Valid) == 0 {
+		_, err := s.Remove(ctx, tx, s.Among(tx.Dialect(), closed), Origin{})
+		return err
+	}
+	const deletes = `select row_number() over () as _order, 0 as _member, cast(0 as bigint) as _writer, 'delete' as _mode, %s from %s c`
+	columns := strings.Join(append(s.RowKey().Columns(), s.Valid[1].Column()), ", ")
+	if _, err := tx.Compute(ctx, "_deleted_days", fmt.Sprintf(deletes, columns, closed)); err != nil {
+		return err
+	}
+	writes := []Write{{Field: s.Valid[1], Aggregation: project.Overwrite}}
+	_, err := s.Activate(ctx, tx, Records{Relation: "_deleted_days", Origins: []Origin{{}}, Writes: writes, Removes: true})
+	return err
 }

@@ -66,10 +66,10 @@ func (v *Revision) amendJournal(ctx context.Context, was store.State) (reloads [
 		if err != nil {
 			return nil, err
 		}
-		erased, err := t.From.Store.HasErased(ctx, v.tx)
+		renumbered, err := v.isRenumbered(ctx, t)
 		if err != nil {
 			return nil, err
-		} else if whole := reach.After == 0 && was.ForgottenUpTo == 0 && !erased; !t.Subtracts() && (!t.Keyed || whole) {
+		} else if whole := reach.After == 0 && was.ForgottenUpTo == 0 && !renumbered; !t.Subtracts() && (!t.Keyed || whole) {
 			continue
 		}
 		position, err := v.startAfresh(ctx, b)
@@ -90,6 +90,17 @@ func (v *Revision) amendJournal(ctx context.Context, was store.State) (reloads [
 		}
 	}
 	return reloads, v.Store.Amend(ctx, v.tx, "void = true", "transfer not in ("+present+")")
+}
+
+// isRenumbered reports whether a transfer has kept rows or stack entries under numbers that an erasure from its input
+// may have moved. No undo could replay those.
+func (v *Revision) isRenumbered(ctx context.Context, t *plan.Transfer) (bool, error) {
+	erased, err := t.From.Store.HasErased(ctx, v.tx)
+	if err != nil || !erased || t.Keeps() {
+		return erased, err
+	}
+	keptBack, err := v.tx.Compute(ctx, "_kept_back", t.Stack().KeptBack("true"))
+	return keptBack > 0, err
 }
 
 // startAfresh undoes all of a transfer's requests, and gives the position that the activated ones had reached.

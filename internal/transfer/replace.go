@@ -49,7 +49,7 @@ func (r *Runner) replaceLate(ctx context.Context, b *book, red *Request) error {
 		return err
 	}
 	m := r.newMember(b, red, records)
-	m.alone, m.wary = b.Shares(), true
+	m.wary = true
 	s := &step{tx: b.tx, members: []*member{m}, origin: store.Origin{
 		Input: store.FromStaging, Span: red.Span, Records: red.Numbers, Extent: store.Replacing, ArrivedAt: control.Now(),
 	}}

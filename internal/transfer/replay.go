@@ -134,7 +134,7 @@ func (r *replay) take(ctx context.Context, entries []store.Activation) error {
 		}
 		err := r.flush(ctx)
 		if err == nil && entry.Changes > 0 {
-			_, err = r.Store.Remove(ctx, r.tx, r.Store.Among(r.tx.Dialect(), r.Store.ClosedBy(entry.Number)), store.Origin{})
+			err = r.Store.RemoveAgain(ctx, r.tx, entry.Number)
 		}
 		return err
 	}

@@ -280,7 +280,7 @@ func (v *Revision) makeDue(ctx context.Context, b *book, due []*Request, again b
 		if request.Extent == store.Delta {
 			outOfTurn = append(outOfTurn, request)
 		}
-		if request.Extent == store.Delta || b.From.Source != nil && !b.Spec.Full {
+		if request.Extent == store.Delta || !b.Spec.Full {
 			v.DueAgain += request.Records - request.Undone
 		}
 	}

@@ -149,3 +149,74 @@ func TestEraseOfAMovedRowDoesNotBringBackItsOldKey(t *testing.T) {
 		w.wantRows("dst", "")
 	})
 }
+
+func TestUndoDownstreamOfAnErasure(t *testing.T) {
+	each(t, `
+retention: {history: 1d, staging: forever}
+sources:
+  src: {push: {}, fields: {id: bigint}}
+stores:
+  dst: {key: [id]}
+  log: {kind: append}
+  dated: {key: [id]}
+  snapshot: {key: [id]}
+views:
+  ordered: {sql: select id from dst order by id}
+transfers:
+  t: {from: src, to: dst}
+  log: {from: dst, to: log, type: standard}
+  dated: {from: dst, to: dated, type: standard, rules: {seen: current_date}}
+  snapshot: {from: ordered, to: snapshot, type: standard, extract: full}
+`, func(w *world) {
+		for _, records := range []string{"id=1; id=2", "id=3", "id=4"} {
+			w.requests("src", records)
+			w.runWith("log", api.Order{})
+		}
+		w.runWith("dated", api.Order{})
+		w.runWith("snapshot", api.Order{})
+		w.erase("dst", "id = 1")
+		w.erase("snapshot", "id = 1")
+		w.equal("the snapshot's rebuild", changes(w.rebuild("snapshot")), "snapshot +0 ~0 -0")
+
+		w.rebuild("dated")
+		w.requests("src", "id=5")
+		w.undo(w.runWith("dated", api.Order{}).Request)
+		w.wantQuery("select id from dated", "2; 3; 4")
+
+		w.rebuild("log")
+		w.undo("t-log-2")
+		w.wantRows("log", "2; 4")
+		w.equal("what is due, in turn and out of it", w.transfer("log").Due, int64(2))
+		w.equal("what is marked", w.runWith("log", api.Order{MarkFetched: true}).Fetched, int64(2))
+		w.wantRows("log", "2; 4")
+
+		w.runWith("dated", api.Order{})
+		w.pruneIn(2 * oneDay)
+		w.wantRefusal("/v1/requests/t-log-1/undo", nil, "pruned")
+		w.contains("what is not reached", fmt.Sprint(w.erase("dst", "id = 9").NotReached), "store log, as far as it has rows from the pruned history")
+	})
+}
+
+func TestEraseFindsRecordsOfAnEarlierShape(t *testing.T) {
+	each(t, `
+sources:
+  src: {push: {}, fields: {customer: bigint, email: text}}
+stores:
+  dst: {key: [id]}
+  snapshot: {key: [id]}
+views:
+  listed: {sql: "select id, email from dst"}
+transfers:
+  t: {from: src, to: dst, rules: {id: customer}}
+  snapshot: {from: listed, to: snapshot, type: standard, extract: full}
+`, func(w *world) {
+		w.requests("src", "customer=2 email=other | customer=1 email=zebulon.quist")
+		w.runWith("snapshot", api.Order{})
+		w.reopen("customer", "client", "select id, email", "select id, email, 1 as one")
+		w.erase("dst", "id = 1")
+		w.erase("snapshot", "id = 1")
+		w.wantNowhere("zebulon.quist")
+		w.undo("s-src-1")
+		w.wantQuery("select id from dst", "")
+	})
+}

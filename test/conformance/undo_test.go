@@ -283,3 +283,19 @@ transfers:
 		w.wantRows("dst", "1 3")
 	})
 }
+
+func TestUndoLeavesDeletedDaysDeleted(t *testing.T) {
+	each(t, `
+sources:
+  src: {push: {}, fields: {id: bigint, since: date, until: date, v: text}}
+stores:
+  dst: {key: [id], valid: [since, until]}
+transfers:
+  t: {from: src, to: dst}
+`, func(w *world) {
+		w.requests("src", "id=1 since=2020-01-01 v=A | id=1 since=2022-01-01 until=2022-12-31 v=B")
+		w.delete("dst", "since >= date '2023-01-01'")
+		w.undo("s-src-2")
+		w.wantRows("dst", "1 2020-01-01 2022-12-31 A")
+	})
+}

@@ -148,3 +148,22 @@ func audit(t *testing.T, s *server, senders []*sender) {
 	equal(t, "records, applied, failed, held, due", [5]int64{web.Records, web.Applied, web.Failed, web.Held, web.Due}, [5]int64{good + bad, good, bad, 0, 0})
 	equal(t, "stacked", int64(len(into[[]any](t, s.call(http.MethodGet, "/v1/transfers/web/errors?limit=100000", "")))), bad)
 }
+
+func TestKilledStandardTransferGivesTheSameRows(t *testing.T) {
+	const yaml = bookings + `  sums: {from: web, to: sums, type: standard, package_size: 20, rules: {amount: {sum: amount}}, checks: {known: id <> 30}}
+`
+	onEachEngine(t, strings.Replace(yaml, "stores:", "stores:\n  sums: {key: [id]}", 1), func(t *testing.T, p *project) {
+		s := p.serve()
+		s.push(records(0, 600))
+		client := p.launch("transfer", "sums", "--close")
+		// The record that fails is in the second of thirty packages.
+		eventually(t, "the request is under way", func() bool {
+			return len(into[[]any](t, s.call(http.MethodGet, "/v1/transfers/sums/errors", ""))) > 0
+		})
+		s.kill()
+		client.kill()
+		p.run(0, "transfer", "sums")
+		equal(t, "the rows", p.run(0, "query", "select count(*) as n, sum(amount) as total from sums", "--format", "csv"), "n,total\n599,748.75\n")
+		contains(t, p.run(0, "request", "show", "t-sums-1"), "green", "599 applied, 1 failed")
+	})
+}
