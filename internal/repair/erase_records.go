@@ -236,11 +236,11 @@ func (e *erasure) eraseStaged(ctx context.Context, f *feeder, numbers, hasKey st
 		if err != nil {
 			return err
 		}
-		var any bool
+		var concerned bool
 		within := store.Range{After: first - 1, UpTo: first - 1 + count}.Holds("_record")
-		if _, err := control.Select(e.tx, "select true from "+numbers+" where "+within+" limit 1").Find(ctx, &any); err != nil {
+		if _, err := control.Select(e.tx, "select true from "+numbers+" where "+within+" limit 1").Find(ctx, &concerned); err != nil {
 			return err
-		} else if !any {
+		} else if !concerned {
 			continue
 		}
 		relation, err := e.LoadStaged(ctx, e.tx, f.From.Source, part, "_staged_part")

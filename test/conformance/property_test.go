@@ -195,6 +195,9 @@ func (h *history) undo(random *rand.Rand) {
 	for _, request := range h.requests {
 		h.take(slices.DeleteFunc(slices.Clone(request.records), func(r sent) bool { return slices.Contains(h.discarded, r.number) }))
 	}
+	if h.siblings { // entries that the request had superseded are back, and were never mended
+		h.mendSiblings(random)
+	}
 	if h.partial { // an entry may have failed for what it borrowed from the request
 		h.world.retry("t")
 	}
