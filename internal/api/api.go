@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"log/slog"
 	"net/http"
+	"reflect"
 	"strings"
 	"time"
 
@@ -13,6 +14,8 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 	"golang.org/x/sync/semaphore"
 
+	"freshet/internal/alert"
+	"freshet/internal/chain"
 	"freshet/internal/daemon"
 	"freshet/internal/plan"
 	"freshet/internal/problem"
@@ -27,6 +30,8 @@ import (
 type Parts struct {
 	Transfers *transfer.Runner
 	Daemon    *daemon.Daemon
+	Chains    *chain.Scheduler
+	Alerts    *alert.Service
 	Queries   *query.Service
 	Receivers map[string]*push.Receiver // by source
 	Loaders   map[string]*files.Loader  // by source
@@ -55,6 +60,8 @@ func NewHandler(parts Parts) http.Handler {
 	s.routeTransfers(api)
 	s.routeRepairs(api)
 	s.routeTrace(api)
+	s.routeRealtime(api)
+	s.routeChains(api)
 	route(api, http.MethodPost, "/v1/prune", "Delete what retention no longer keeps", func(ctx context.Context, _ *struct{}) (retention.Pruned, error) {
 		return retention.New(s.Transfers).Pass(ctx, time.Now())
 	})
@@ -81,13 +88,28 @@ func NewHandler(parts Parts) http.Handler {
 func newAPI(version string) (huma.API, *http.ServeMux) {
 	config := huma.DefaultConfig("Freshet", version)
 	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil // the docs page would load scripts from a CDN
+	config.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
 	config.Security = []map[string][]string{{"token": {}}}
 	routes := http.NewServeMux()
 	return humago.New(routes, config), routes
 }
 
+// schemaName tells a chain's run from a transfer's.
+func schemaName(t reflect.Type, hint string) string {
+	name := huma.DefaultSchemaNamer(t, hint)
+	if strings.Contains(t.String(), "chain.") {
+		return "Chain" + name
+	}
+	return name
+}
+
 type callerKey struct{}
+
+// WithCaller has the calls that are made within the process go by another name than their token's.
+func WithCaller(ctx context.Context, name string) context.Context {
+	return context.WithValue(ctx, callerKey{}, name)
+}
 
 func callerOf(ctx context.Context) string {
 	caller, _ := ctx.Value(callerKey{}).(string)

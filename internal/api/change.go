@@ -7,7 +7,6 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"freshet/internal/daemon"
 	"freshet/internal/plan"
 	"freshet/internal/project"
 )
@@ -54,13 +53,6 @@ type Loss struct {
 	Notes []string `json:"notes,omitempty"`
 }
 
-// Status is the state of a whole project.
-type Status struct {
-	daemon.Status
-	Edited  bool           `json:"edited" doc:"The project on disk differs from the one that runs"`
-	LeftOut []plan.LeftOut `json:"left_out" doc:"Objects that are not in the project, and still have data"`
-}
-
 // NewChangeHandler serves the routes that need no plan to be running.
 func NewChangeHandler(changer Changer, version string) http.Handler {
 	api, routes := newAPI(version)
@@ -81,12 +73,6 @@ func routeChanges(api huma.API, changer Changer) {
 	route(api, http.MethodPost, "/v1/drop", "Remove objects' data", func(ctx context.Context, in *struct{ Body Drop }) (Dropped, error) {
 		return changer.Drop(ctx, in.Body.Names, in.Body.Manner, callerOf(ctx))
 	})
-}
-
-func (s *server) status(ctx context.Context, _ *struct{}) (Status, error) {
-	status, err := s.Daemon.Status(ctx)
-	s.addObstacles(status.Sources)
-	return Status{status, s.Changer.Edited(), s.plan.LeftOut()}, err
 }
 
 // invalidProject is the problem document for a project with mistakes.

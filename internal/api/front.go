@@ -2,6 +2,7 @@ package api
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -37,7 +38,7 @@ func (f Front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			"with the server's "+auth.EnvironmentVariable+" or the content of .freshet/"+auth.OwnerFile)
 		return
 	}
-	ctx := context.WithValue(r.Context(), callerKey{}, caller)
+	ctx := WithCaller(r.Context(), cmp.Or(callerOf(r.Context()), caller))
 	if uses := usedBy(r); len(uses) > 0 {
 		entered, leave, err := f.Gate.Enter(ctx, r.Method+" "+r.URL.Path, uses)
 		if err != nil {
@@ -89,12 +90,18 @@ func usedBy(r *http.Request) []lifecycle.Object {
 	switch request := requestID.FindStringSubmatch; {
 	case collection == "apply" || collection == "drop":
 		return nil
+	case collection == "chains" || collection == "runs" || collection == "events":
+		return nil // the scheduler outlasts a change, and each step is a call of its own
+	case collection == "realtime":
+		return sourcesIn(r)
 	case collection == "sources" && action == "records":
 		return nil // receivers outlast a change, and so does the wait for activation
 	case collection == "query":
 		return relationsIn(r)
 	case collection == "sources":
 		use = lifecycle.Source(name)
+	case collection == "transfers" && action == "undo-previous":
+		use = lifecycle.Flow(lifecycle.Transfer(name))
 	case collection == "transfers":
 		use = lifecycle.Transfer(name)
 	case collection == "stores":
@@ -107,15 +114,31 @@ func usedBy(r *http.Request) []lifecycle.Object {
 	return []lifecycle.Object{use}
 }
 
-// relationsIn takes every name in a query for a store or view. It leaves the body to be read again.
-func relationsIn(r *http.Request) (uses []lifecycle.Object) {
+// peek decodes a call's body, and leaves it to be read again.
+func peek[T any](r *http.Request) (body T, _ error) {
 	var read bytes.Buffer
-	var query Query
-	err := json.NewDecoder(io.TeeReader(io.LimitReader(r.Body, largestCall), &read)).Decode(&query)
+	err := json.NewDecoder(io.TeeReader(io.LimitReader(r.Body, largestCall), &read)).Decode(&body)
 	r.Body = struct {
 		io.Reader
 		io.Closer
 	}{io.MultiReader(&read, r.Body), r.Body}
+	return body, err
+}
+
+func sourcesIn(r *http.Request) (uses []lifecycle.Object) {
+	chosen, err := peek[Sources](r)
+	if err != nil || len(chosen.Sources) == 0 {
+		return []lifecycle.Object{lifecycle.Everything}
+	}
+	for _, name := range chosen.Sources {
+		uses = append(uses, lifecycle.Flow(lifecycle.Source(name)))
+	}
+	return uses
+}
+
+// relationsIn takes every name in a query for a store or view.
+func relationsIn(r *http.Request) (uses []lifecycle.Object) {
+	query, err := peek[Query](r)
 	if err != nil {
 		return []lifecycle.Object{lifecycle.Everything}
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"io"
 	"net/http"
 	"os"
@@ -227,11 +226,11 @@ func (l *loading) run(ctx context.Context, stage stageFunc) (Loaded, error) {
 		loaded.Fail(err) // what has been staged must not look refused
 	}
 	l.tell(LoadEvent{Step: "activating"})
-	err = l.Daemon.Await(ctx, source.Stream)
-	if _, stalled := errors.AsType[*daemon.Stall](err); stalled {
-		loaded.Fail(err)
-	} else if err != nil {
+	l.Daemon.Hurry(source.Stream)
+	if err := l.Daemon.Await(ctx, source.Stream); err != nil && !daemon.IsStall(err) {
 		return loaded, err
+	} else if err != nil && l.Daemon.IsRunning(source.Name) {
+		loaded.Fail(err)
 	}
 	for _, outcome := range outcomes {
 		file, err := l.loadedFile(ctx, source, outcome)
@@ -256,13 +255,4 @@ func (s *server) loadedFile(ctx context.Context, source *plan.Source, outcome fi
 		}
 	}
 	return LoadedFile{outcome.File, counts, outcome.Duplicate}, err
-}
-
-// addObstacles has the sources say which of their files are held up.
-func (s *server) addObstacles(sources []daemon.SourceStatus) {
-	for i, source := range sources {
-		if cause, remedy := s.Loaders[source.Name].Obstacle(); cause != "" {
-			sources[i].Problem = &daemon.Stall{Cause: cause, Remedy: remedy}
-		}
-	}
 }

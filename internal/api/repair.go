@@ -22,6 +22,12 @@ type Rows struct {
 	Where string `json:"where" doc:"A condition on the store's fields, in SQL"`
 }
 
+// Previous chooses a standard transfer's earlier requests.
+type Previous struct {
+	Preview
+	All bool `json:"all,omitempty" doc:"The newest too, which is otherwise kept"`
+}
+
 // Repaired is the answer to an undo, a rebuild, a delete or an erasure.
 type Repaired struct {
 	DryRun    bool          `json:"dry_run"`
@@ -68,6 +74,14 @@ func (s *server) routeRepairs(api huma.API) {
 			return r.Undo(ctx, ref.transfer, ref.number)
 		})
 	})
+	route(api, http.MethodPost, "/v1/transfers/{name}/undo-previous", "Undo the earlier requests of a transfer with once: true",
+		func(ctx context.Context, in *withBody[Previous]) (Repaired, error) {
+			t, err := s.plan.Transfer(in.Name)
+			if err != nil {
+				return Repaired{}, err
+			}
+			return s.repair(ctx, in.Body.Preview, func(r repair.Repair) (repair.Report, error) { return r.UndoPrevious(ctx, t, !in.Body.All) })
+		})
 	route(api, http.MethodPost, "/v1/stores/{name}/rebuild", "Compute a store again under today's rules",
 		func(ctx context.Context, in *withBody[Preview]) (Repaired, error) {
 			return s.repairStore(ctx, in.Name, in.Body, func(r repair.Repair, target *store.Store) (repair.Report, error) {

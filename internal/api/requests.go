@@ -3,7 +3,6 @@ package api
 import (
 	"cmp"
 	"context"
-	"errors"
 	"net/http"
 	"regexp"
 	"slices"
@@ -280,9 +279,8 @@ func (s *server) releaseRequest(ctx context.Context, in *identified) (Request, e
 // no failure of the command.
 func (s *server) followUp(ctx context.Context, name string) error {
 	s.Daemon.Hurry(name)
-	err := s.Daemon.Await(ctx, name)
-	if _, stalled := errors.AsType[*daemon.Stall](err); stalled {
-		return nil
+	if err := s.Daemon.Await(ctx, name); !daemon.IsStall(err) {
+		return err
 	}
-	return err
+	return nil
 }

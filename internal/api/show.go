@@ -7,13 +7,14 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"freshet/internal/chain"
 	"freshet/internal/control"
 	"freshet/internal/daemon"
 	"freshet/internal/plan"
 	"freshet/internal/problem"
 )
 
-// Object is all that is known of a source, store, transfer or view.
+// Object is all that is known of one object of the project.
 type Object struct {
 	plan.Holding
 	Standing string       `json:"standing" enum:"in the project,left out,dropped"`
@@ -22,6 +23,7 @@ type Object struct {
 	Source   *daemon.SourceStatus   `json:"source,omitempty"`
 	Transfer *daemon.TransferStatus `json:"transfer,omitempty"`
 	Store    *daemon.StoreStatus    `json:"store,omitempty"`
+	Chain    *chain.Overview        `json:"chain,omitempty"`
 	Contents *plan.Contents         `json:"contents,omitempty" doc:"The data of an object that is left out"`
 
 	Upstream    []plan.Link     `json:"upstream"`
@@ -31,7 +33,7 @@ type Object struct {
 
 type objectQuery struct {
 	Name string `path:"name"`
-	Kind string `query:"kind" enum:"source,store,transfer,view"`
+	Kind string `query:"kind" enum:"source,store,transfer,view,chain,daemon"`
 }
 
 func (s *server) routeObjects(api huma.API) {
@@ -98,7 +100,19 @@ func (s *server) objectsInProject(ctx context.Context, name string, chosen func(
 		}
 		objects = append(objects, object)
 	}
-	return objects, nil
+	chains, err := s.Chains.Chains(ctx)
+	for _, written := range s.plan.Project.Written {
+		ref := plan.Ref{Kind: written.Kind, Name: written.Name}
+		if !chosen(ref) || ref.Kind != plan.ChainKind && ref.Kind != plan.DaemonKind {
+			continue
+		}
+		object := Object{Holding: plan.Holding{Ref: ref}, Standing: "in the project", Upstream: []plan.Link{}, Downstream: []plan.Link{}}
+		if i := slices.IndexFunc(chains, func(c chain.Overview) bool { return c.Name == name }); i >= 0 && ref.Kind == plan.ChainKind {
+			object.Chain = &chains[i]
+		}
+		objects = append(objects, object)
+	}
+	return objects, err
 }
 
 func (s *server) unknownObject(in *objectQuery) error {

@@ -48,6 +48,7 @@ type App struct {
 	fence   fence
 	alive   context.Context // ends at Close
 
+	conductors
 	serving    atomic.Bool
 	fileEvents files.Events
 
@@ -118,6 +119,7 @@ func OpenData(ctx context.Context, dir string) (_ *App, err error) {
 	var end context.CancelFunc
 	a.alive, end = context.WithCancel(context.Background())
 	a.closers = append(a.closers, func() error {
+		a.halt()
 		end()
 		a.Stop()
 		return nil
@@ -126,7 +128,7 @@ func OpenData(ctx context.Context, dir string) (_ *App, err error) {
 	a.Handler = api.Front{
 		Tokens: auth.NewTokens(a.Token), Gate: &a.gate, Routes: func() http.Handler { return a.current.Load().routes },
 	}
-	return a, nil
+	return a, a.openConductors(ctx)
 }
 
 // Transfers is the runner of the current plan.

@@ -96,6 +96,9 @@ func (a *App) install(ctx context.Context, bound *plan.Plan, how api.Manner, by 
 	if running.number > 0 {
 		logChanges(bound.Changes(), by)
 	}
+	if err := a.adopt(); err != nil {
+		return err
+	}
 	for _, s := range bound.Rebuilds() {
 		if err := runner.Resume(ctx, bound.Into(s)); err != nil { // their workers go on trying, and status says so
 			slog.Error("a store could not be rebuilt under its new rules", "store", s.Name, "error", err)

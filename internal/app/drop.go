@@ -49,7 +49,10 @@ func (a *App) Drop(ctx context.Context, names []string, how api.Manner, by strin
 	if err := a.install(ctx, bound, how, by); err != nil {
 		return outcome, err
 	}
-	return outcome, plan.FinishDrops(a.alive, a.staging, a.engine)
+	if err := plan.FinishDrops(a.alive, a.staging, a.engine); err != nil {
+		return outcome, err
+	}
+	return outcome, a.adopt() // a source that is still in the project begins anew
 }
 
 // projectForDrop leaves the edits in the folder alone if the objects are left out of the project that runs.

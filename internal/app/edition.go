@@ -25,7 +25,7 @@ type edition struct {
 // the new edition. The others run on, with the parts that they have.
 func (a *App) tasksOf(e *edition) []lifecycle.Task {
 	pruning := lifecycle.Task{Name: "retention", Uses: []lifecycle.Object{lifecycle.Everything}, Run: retention.New(e.Transfers).Run}
-	return slices.Concat(e.Daemon.Tasks(), a.watches(e), []lifecycle.Task{pruning})
+	return slices.Concat(e.Daemon.Tasks(), a.watches(e), a.alerting(e), []lifecycle.Task{pruning})
 }
 
 // newRunner makes the runner of the edition that comes next.
@@ -43,11 +43,11 @@ func (a *App) newRunner(bound *plan.Plan, number int) *transfer.Runner {
 func (a *App) succeed(e *edition, runner *transfer.Runner, touched lifecycle.Set) *edition {
 	spec := runner.Plan.Project
 	next := &edition{number: e.number + 1, Parts: api.Parts{
-		Transfers: runner, Changer: a, Version: Version, Bodies: e.Bodies.Sized(memoryOf(spec)/8, spec.Limits),
+		Transfers: runner, Chains: a.chains, Alerts: a.alerts, Changer: a, Version: Version, Bodies: e.Bodies.Sized(memoryOf(spec)/8, spec.Limits),
 	}}
 	if e.number == 0 {
-		next.Queries = query.New(runner)
-		next.Daemon = daemon.New(runner, next.Queries)
+		next.Queries = query.New(runner, a.roster.StoppedAt)
+		next.Daemon = daemon.New(runner, next.Queries, a.roster, a.afterPass)
 	} else {
 		next.Queries = e.Queries.Succeed(runner)
 		next.Daemon = e.Daemon.Succeed(runner, next.Queries, touched)

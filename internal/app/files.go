@@ -23,10 +23,7 @@ func (a *App) loaders(earlier map[string]*files.Loader, bound *plan.Plan, touche
 func (a *App) watches(e *edition) (tasks []lifecycle.Task) {
 	for name, loader := range e.Loaders {
 		if a.serving.Load() && loader.HasPath() && len(e.Transfers.Plan.RealtimeFrom(name)) > 0 {
-			tasks = append(tasks, lifecycle.Task{
-				Name: "watch " + name, Uses: []lifecycle.Object{lifecycle.Source(name)},
-				Run: func(ctx context.Context) { loader.Watch(ctx, &a.fileEvents) },
-			})
+			tasks = append(tasks, e.Daemon.Attend(name, func(ctx context.Context, enough <-chan struct{}) { loader.Watch(ctx, enough, &a.fileEvents) }))
 		}
 	}
 	return tasks

@@ -10,8 +10,8 @@ import (
 	"time"
 )
 
-// grace is how long a server that is told to stop waits for the calls under way, and again for its transfers. What
-// takes longer is rolled back, and done at the next start.
+// grace is how long a server that is told to stop waits for the calls under way, again for its transfers to
+// catch up, and again for the package in hand. What takes longer is rolled back, and done at the next start.
 const grace = 10 * time.Second
 
 // Serve runs the project and its API until the context ends. It calls ready with the server's URL.
@@ -30,6 +30,7 @@ func (a *App) Serve(ctx context.Context, address string, ready func(url string))
 	}
 	a.serving.Store(true)
 	a.Start()
+	a.Conduct()
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 	ready(url)
@@ -40,7 +41,8 @@ func (a *App) Serve(ctx context.Context, address string, ready func(url string))
 	case <-ctx.Done():
 	}
 	err = errors.Join(err, withdraw(a.dataFolder))
-	for _, finish := range []func(context.Context) error{server.Shutdown, a.Daemon().Settle} {
+	a.halt()
+	for _, finish := range []func(context.Context) error{server.Shutdown, a.Daemon().Settle, a.Daemon().Finish} {
 		limited, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
 		_ = finish(limited) // running out of time loses nothing
 		cancel()

@@ -46,6 +46,10 @@ type session struct {
 	leaveDue bool
 	// loads is for commands that add data. With no server running, they prune afterwards.
 	loads bool
+	// changes is for commands that may start a chain, or start or end an alert. With no server running, they see to that.
+	changes bool
+	// previews is set during a dry run.
+	previews bool
 	// leavePlan is for commands that change the project. With no server running, others make the data fit it first.
 	leavePlan bool
 }
@@ -81,7 +85,7 @@ func (s *session) root() *cobra.Command {
 	root.PersistentFlags().BoolVar(&s.json, "json", false, "print the result as JSON")
 	root.AddCommand(s.demo(), s.init(), s.check(), s.serve(), s.status(), s.query(), s.request(), s.errors(), s.transfer(), s.version())
 	root.AddCommand(s.apply(), s.show(), s.drop(), s.load(), s.activate(), s.rebuild(), s.delete())
-	root.AddCommand(s.erase(), s.trace(), s.prune())
+	root.AddCommand(s.erase(), s.trace(), s.prune(), s.realtime(), s.daemon(), s.chain(), s.event())
 	return root
 }
 

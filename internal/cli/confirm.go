@@ -23,7 +23,7 @@ func (given *consent) addFlags(command *cobra.Command) {
 
 // confirm runs do, which prints its own result. Without --yes that is a dry run first, and the question follows.
 func (s *session) confirm(ctx context.Context, given consent, question string, do func(dryRun bool) error) error {
-	if given.yes || given.dryRun {
+	if s.previews = !given.yes || given.dryRun; given.yes || given.dryRun {
 		return do(given.dryRun)
 	}
 	if err := do(true); err != nil {
@@ -37,6 +37,7 @@ func (s *session) confirm(ctx context.Context, given consent, question string, d
 	if !agrees(ctx, os.Stdin) {
 		return errors.New("nothing was changed")
 	}
+	s.previews = false
 	return do(false)
 }
 

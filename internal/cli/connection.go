@@ -43,7 +43,10 @@ func (s *session) connect(ctx context.Context) (*connection, error) {
 		return &connection{Client: client}, err
 	}
 	c := &connection{local.Client(), local, func() (err error) {
-		if s.loads && ctx.Err() == nil {
+		if (s.changes || s.loads) && ctx.Err() == nil {
+			err = local.Finish(ctx)
+		}
+		if s.loads && err == nil && ctx.Err() == nil {
 			_, err = local.Client().Post(ctx, prunePath, struct{}{})
 		}
 		return err
@@ -62,7 +65,7 @@ func (c *connection) close() error {
 		return nil
 	}
 	if err := c.tidy(); err != nil {
-		slog.Error("pruning failed", "error", err) // the command's own work is done
+		slog.Error("what a server would do after the command has failed", "error", err) // the command's own work is done
 	}
 	return c.local.Close()
 }
@@ -79,6 +82,7 @@ func call[T any](c *cobra.Command, s *session, path string, body any, show func(
 		raw, err = connected.Get(c.Context(), path)
 	} else {
 		raw, err = connected.Post(c.Context(), path, body)
+		s.changes = err == nil && path != queryPath && !s.leaveDue && !s.leavePlan && !s.previews
 	}
 	if err := errors.Join(err, connected.close()); err != nil {
 		return answer, err

@@ -28,6 +28,9 @@ Push a booking:
 Ask for revenue by agency:
   %[3]s query 'select * from revenue order by amount_eur desc'
 
+Load the agencies' file now, as the chain does every evening:
+  %[3]s chain run nightly
+
 See the records that wait for a fix:
   %[3]s errors list web
 
@@ -45,7 +48,7 @@ func (s *session) demo() *cobra.Command {
 				return err
 			}
 			defer func() { err = errors.Join(err, os.RemoveAll(s.dir)) }()
-			if err := writeProject(s.dir, examples.TravelAgency); err != nil {
+			if err := examples.WriteTravelAgency(s.dir); err != nil {
 				return err
 			}
 			if !c.Flags().Changed("listen") && !isFree(c.Context(), address) {

@@ -18,6 +18,8 @@ import (
 	"freshet/internal/export"
 )
 
+const queryPath = "/v1/query"
+
 func (s *session) query() *cobra.Command {
 	var question api.Query
 	var format, output string
@@ -41,7 +43,7 @@ func (s *session) query() *cobra.Command {
 				return usage("--format can be table, %s, not %q", export.Formats, format)
 			case !known:
 				question.Format = ""
-				_, err := call(c, s, "/v1/query", question, s.showResult)
+				_, err := call(c, s, queryPath, question, s.showResult)
 				return err
 			case s.json:
 				question.Format = export.JSON
@@ -92,7 +94,7 @@ func (s *session) export(ctx context.Context, question api.Query, to io.Writer) 
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, connected.close()) }()
-	response, err := connected.Stream(ctx, http.MethodPost, "/v1/query", bytes.NewReader(body))
+	response, err := connected.Stream(ctx, http.MethodPost, queryPath, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}

@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"freshet/internal/api"
+	"freshet/internal/chain"
 	"freshet/internal/daemon"
 	"freshet/internal/plan"
 	"freshet/internal/project"
@@ -17,7 +17,7 @@ import (
 func (s *session) show() *cobra.Command {
 	return &cobra.Command{
 		Use: "show NAME", Short: "Show one object, with its lineage and its earlier definitions", Args: cobra.ExactArgs(1),
-		Long: "All objects with the name are shown. To see one, write source/NAME, store/NAME, transfer/NAME or view/NAME.",
+		Long: "All objects with the name are shown. To see one, write source/NAME, store/NAME, transfer/NAME, view/NAME or chain/NAME.",
 		RunE: func(c *cobra.Command, args []string) error {
 			path := url.PathEscape(args[0])
 			if kind, name, ok := strings.Cut(args[0], "/"); ok {
@@ -63,12 +63,13 @@ func describeState(object api.Object) string {
 			text += "; request " + source.OpenRequest + " is open"
 		}
 		return text + "\n" + describeStall(source.Problem)
+	case object.Chain != nil:
+		return chainTable([]chain.Overview{*object.Chain}).String()
 	case store != nil:
 		return fmt.Sprintf("%s, %s, fresh as of %s\n", store.Kind, count(store.Rows, "row"), moment(store.FreshAsOf))
 	case t != nil:
-		lag := time.Duration(t.Lag * float64(time.Second)).Round(time.Millisecond)
 		return fmt.Sprintf("%s, lag %s, %s due; of %s: %s\n%s",
-			t.State, lag, number(t.Due), count(t.Records, "record"), describeCounts(t.Counts), describeStall(t.Problem))
+			t.State, seconds(t.Lag), number(t.Due), count(t.Records, "record"), describeCounts(t.Counts), describeStall(t.Problem))
 	default:
 		return object.Standing + "\n"
 	}

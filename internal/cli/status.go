@@ -97,8 +97,7 @@ func (s *session) describeStatus(report statusReport) string {
 	}
 	transfers := newTable("TRANSFER", "FROM", "TO", "STATE", ">LAG", ">DUE", ">APPLIED", ">FILTERED", ">FAILED", ">HELD", ">RETRIED")
 	for _, t := range report.Transfers {
-		lag := time.Duration(t.Lag * float64(time.Second)).Round(time.Millisecond)
-		transfers.add(t.Name, t.From, t.To, t.State, lag.String(),
+		transfers.add(t.Name, t.From, t.To, t.State, seconds(t.Lag),
 			number(t.Due), number(t.Applied), number(t.Filtered), number(t.Failed), number(t.Held), number(t.Retried))
 		if t.Problem != nil {
 			problems += fmt.Sprintf("transfer %s: %s\n  %s\n", t.Name, harmless(t.Problem.Cause), t.Problem.Remedy)
@@ -112,8 +111,22 @@ func (s *session) describeStatus(report statusReport) string {
 				"  to compute them again: freshet rebuild %[1]s\n", store.Name)
 		}
 	}
+	for _, c := range report.Chains {
+		problems += chainProblem(c, report.Running)
+	}
+	if backlog := report.Undelivered; backlog != nil {
+		problems += fmt.Sprintf("alerts: %s cannot be delivered: %s\n  they are kept, and tried again; check alerts.webhook\n",
+			count(backlog.Messages, "message"), harmless(backlog.Cause))
+	}
 	if problems != "" {
 		problems = "\n" + problems
 	}
-	return fmt.Sprintf("%s%s\n%s\n%s\n%s", server, problems, sources, transfers, stores)
+	text := fmt.Sprintf("%s%s\n%s\n%s\n%s", server, problems, sources, transfers, stores)
+	if len(report.Daemons) > 1 {
+		text += "\n" + daemonTable(report.Daemons).String()
+	}
+	if len(report.Chains) > 0 {
+		text += "\n" + chainTable(report.Chains).String()
+	}
+	return text
 }

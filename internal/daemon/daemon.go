@@ -1,5 +1,8 @@
 // Package daemon runs real-time work. Each source and each store has a worker, which sleeps until something is
 // announced, and then has the transfers that read it take whatever is waiting.
+//
+// A daemon, as users know it, is a number in the Roster: its sources' workers share its period, and are started and
+// stopped with it. Each still has its own goroutine, so that none holds up another.
 package daemon
 
 import (
@@ -22,7 +25,14 @@ type Daemon struct {
 	queries   *query.Service
 	workers   map[string]*worker  // by the name of their source or store
 	lookingUp map[string][]lookup // by the name of the store that is read
-	newest    *atomic.Pointer[Daemon]
+	*shared
+}
+
+// shared outlasts a change of plan.
+type shared struct {
+	newest atomic.Pointer[Daemon]
+	roster *Roster
+	onPass func(input string)
 }
 
 type lookup struct {
@@ -31,27 +41,28 @@ type lookup struct {
 }
 
 // New makes a daemon, and has staging and the runner announce their commits to it.
-func New(transfers *transfer.Runner, queries *query.Service) *Daemon {
-	d := (&Daemon{newest: new(atomic.Pointer[Daemon])}).Succeed(transfers, queries, nil)
-	transfers.Staging.OnChange = announcer(d.newest)
+// It calls onPass, which must not block, whenever the transfers of a source or store have dealt with what was announced.
+func New(transfers *transfer.Runner, queries *query.Service, roster *Roster, onPass func(input string)) *Daemon {
+	d := (&Daemon{shared: &shared{roster: roster, onPass: onPass}}).Succeed(transfers, queries, nil)
+	transfers.Staging.OnChange = d.announcer()
 	return d
 }
 
 // announcer is Announce without a hold on any one plan.
-func announcer(newest *atomic.Pointer[Daemon]) func(name string) {
-	return func(name string) { newest.Load().Announce(name) }
+func (all *shared) announcer() func(name string) {
+	return func(name string) { all.newest.Load().Announce(name) }
 }
 
 // Succeed gives the daemon for a new plan. The tasks that the change touches have been stopped.
 func (d *Daemon) Succeed(transfers *transfer.Runner, queries *query.Service, touched lifecycle.Set) *Daemon {
 	next := &Daemon{
 		plan: transfers.Plan, transfers: transfers, queries: queries,
-		workers: map[string]*worker{}, lookingUp: map[string][]lookup{}, newest: d.newest,
+		workers: map[string]*worker{}, lookingUp: map[string][]lookup{}, shared: d.shared,
 	}
 	employ := func(name string, source *plan.Source, readers []*plan.Transfer) {
 		w := d.workers[name]
 		if w == nil || touched.Stops(uses(name)) {
-			w = newWorker(transfers, source, readers)
+			w = newWorker(d.shared, transfers, name, source, readers)
 		}
 		next.workers[name] = w
 		for _, t := range w.transfers {
@@ -75,7 +86,7 @@ func (d *Daemon) Succeed(transfers *transfer.Runner, queries *query.Service, tou
 			employ(view.Name, nil, readers)
 		}
 	}
-	transfers.OnChange = announcer(d.newest)
+	transfers.OnChange = d.announcer()
 	d.newest.Store(next)
 	for name, w := range d.workers {
 		if next.workers[name] != w {
@@ -108,7 +119,8 @@ func (d *Daemon) Announce(name string) {
 	}
 }
 
-// Hurry is Announce after an operator's command, which may have mended a transfer that is failing. That is tried at once.
+// Hurry is Announce after an operator's command, which waits for no period, and may have mended a transfer that is
+// failing or has run out of attempts.
 func (d *Daemon) Hurry(name string) {
 	if w := d.newest.Load().workers[name]; w != nil {
 		w.hurried.Store(true)

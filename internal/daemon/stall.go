@@ -2,17 +2,25 @@ package daemon
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
 
 	"freshet/internal/plan"
+	"freshet/internal/problem"
 	"freshet/internal/transfer"
 	"freshet/internal/warehouse"
+)
+
+// The states in which a real-time transfer is not moving.
+const (
+	Stopped = "stopped"
+	Failing = "failing"
+	Red     = "red"
 )
 
 // Stall says why a transfer is not moving, and what mends it.
@@ -27,53 +35,87 @@ func (s *Stall) Error() string {
 	return fmt.Sprintf("transfer %q is %s: %s; %s", s.Transfer, s.State, s.Cause, s.Remedy)
 }
 
+// failure is a step that has failed, and is repeated.
 type failure struct {
-	err     error
-	backoff *backoff.ExponentialBackOff
-	retryAt time.Time
+	err      error
+	attempts int // in a row, not counting those that found a database out of reach
+	backoff  *backoff.ExponentialBackOff
+	retryAt  time.Time
+	gaveUp   bool
 }
 
-func (w *worker) noteOutcome(ctx context.Context, transfers []*plan.Transfer, err error) {
-	if ctx.Err() != nil {
-		return
+// after gives the failure that there is once a step has ended with an error or without. There may have been none.
+func (f *failure) after(err error, maxAttempts int, subject slog.Attr) *failure {
+	if err == nil {
+		if f != nil {
+			slog.Info("a step works again", subject)
+		}
+		return nil
 	}
-	w.mutex.Lock()
-	defer w.mutex.Unlock()
-	for _, t := range transfers {
-		f := w.failures[t]
-		if err == nil {
-			if delete(w.failures, t); f != nil {
-				slog.Info("a transfer is running again", "transfer", t.Name)
-			}
-			continue
-		}
-		if f == nil {
-			f = &failure{backoff: backoff.NewExponentialBackOff()}
-			f.backoff.InitialInterval, f.backoff.MaxInterval = 100*time.Millisecond, 15*time.Second
-		}
-		if f.err == nil || f.err.Error() != err.Error() {
-			slog.Error("a transfer failed, and will be tried again", "transfer", t.Name, "error", err)
-		}
-		f.err, f.retryAt, w.failures[t] = err, time.Now().Add(f.backoff.NextBackOff()), f
+	if f == nil {
+		f = &failure{backoff: backoff.NewExponentialBackOff()}
+		f.backoff.InitialInterval, f.backoff.Multiplier, f.backoff.MaxInterval = 100*time.Millisecond, 2, 15*time.Second
 	}
+	if f.attempts++; problem.KindOf(err) == problem.Unavailable {
+		f.attempts = 0
+	}
+	if f.gaveUp = f.attempts >= maxAttempts; f.gaveUp {
+		slog.Error("a step has run out of attempts", subject, "attempts", f.attempts, "error", err)
+	} else if f.err == nil || f.err.Error() != err.Error() {
+		slog.Error("a step failed, and will be tried again", subject, "error", err)
+	}
+	f.err, f.retryAt = err, time.Now().Add(f.backoff.NextBackOff())
+	return f
+}
+
+func (f *failure) isDue(hurried bool) bool {
+	return hurried || !f.gaveUp && !time.Now().Before(f.retryAt)
+}
+
+// stall words a failure. Starting real time for the source tries it again.
+func (f *failure) stall(name, source string) *Stall {
+	_, rejected := errors.AsType[*warehouse.SQLError](f.err)
+	stall := &Stall{name, Failing, f.err.Error(), "it is tried again by itself, and nothing is lost meanwhile"}
+	if f.gaveUp {
+		stall.State, stall.Cause = Red, fmt.Sprintf("%d attempts in a row have failed: %s", f.attempts, f.err)
+		stall.Remedy = "nothing is lost; once the cause is mended: " + strings.TrimSpace("freshet realtime start "+source)
+	}
+	if rejected {
+		stall.Remedy = "mend its SQL, then: freshet apply; nothing is lost meanwhile"
+	}
+	return stall
 }
 
 // stall is nil for a transfer that is moving.
 func (w *worker) stall(t *plan.Transfer) *Stall {
+	if stopped := w.roster.roll().stopped(t); stopped != nil {
+		return stopped
+	}
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	if request := w.red[t]; request != "" {
-		return &Stall{t.Name, "red", "request " + request + " has records that failed", transfer.ReleaseRemedy(t, request)}
+		return &Stall{t.Name, Red, "request " + request + " has records that failed", transfer.ReleaseRemedy(t, request)}
 	}
-	f := w.failures[t]
-	if f == nil {
+	switch f := w.failures[t]; {
+	case f == nil:
+		return nil
+	case w.source != nil && t.IsRealtime():
+		return f.stall(t.Name, w.name)
+	default:
+		return f.stall(t.Name, "")
+	}
+}
+
+// sourceStall is nil unless the source's request cannot be closed.
+func (w *worker) sourceStall() *Stall {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	if w.closing == nil {
 		return nil
 	}
-	remedy := "it is tried again by itself, and nothing is lost meanwhile"
-	if _, rejected := errors.AsType[*warehouse.SQLError](f.err); rejected {
-		remedy = "mend its SQL, then: freshet apply; nothing is lost meanwhile"
-	}
-	return &Stall{t.Name, "failing", f.err.Error(), remedy}
+	stall := w.closing.stall(w.name, w.name)
+	stall.Cause = "its request cannot be closed: " + stall.Cause
+	return stall
 }
 
 // stallOf says what a request is waiting for that is red, or standard and not yet activated.

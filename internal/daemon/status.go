@@ -19,6 +19,7 @@ type Status struct {
 	Sources   []SourceStatus   `json:"sources"`
 	Transfers []TransferStatus `json:"transfers"`
 	Stores    []StoreStatus    `json:"stores"`
+	Daemons   []Listing        `json:"daemons"`
 }
 
 // SourceStatus is what a source has staged.
@@ -36,7 +37,7 @@ type TransferStatus struct {
 	Name  string  `json:"name"`
 	From  string  `json:"from"`
 	To    string  `json:"to"`
-	State string  `json:"state" enum:"current,behind,due,open,waiting,red,failing" doc:"A standard transfer is due, never behind; open is running or interrupted"`
+	State string  `json:"state" enum:"current,behind,due,open,waiting,stopped,red,failing" doc:"A standard transfer is due, never behind; open is running or interrupted"`
 	Due   int64   `json:"due"`
 	Lag   float64 `json:"lag_seconds"`
 	transfer.Counts
@@ -54,7 +55,7 @@ type StoreStatus struct {
 
 // Status reports on every object.
 func (d *Daemon) Status(ctx context.Context) (Status, error) {
-	status := Status{[]SourceStatus{}, []TransferStatus{}, []StoreStatus{}}
+	status := Status{[]SourceStatus{}, []TransferStatus{}, []StoreStatus{}, d.Daemons()}
 	err := d.queries.Read(ctx, func(from control.Reader, positions map[int]transfer.Position, fresh query.Freshness) error {
 		totals, err := transfer.Totals(ctx, from)
 		if err != nil {
@@ -92,7 +93,7 @@ func (d *Daemon) Status(ctx context.Context) (Status, error) {
 
 func (d *Daemon) sourceStatus(ctx context.Context, source *plan.Source) (status SourceStatus, err error) {
 	log := d.transfers.Staging
-	status.Name = source.Name
+	status.Name, status.Problem = source.Name, d.workers[source.Stream].sourceStall()
 	if status.Records, status.Invalid, err = log.Totals(ctx, source.Name); err != nil {
 		return status, err
 	}

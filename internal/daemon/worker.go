@@ -3,50 +3,86 @@ package daemon
 import (
 	"context"
 	"errors"
-	"log/slog"
-	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"freshet/internal/lifecycle"
 	"freshet/internal/plan"
 	"freshet/internal/transfer"
 )
 
-// worker runs the transfers of one source or store.
+// worker runs the transfers of one source or store. This file has when it does, and pass.go what.
 type worker struct {
+	*shared
 	runner    *transfer.Runner
+	name      string
 	source    *plan.Source // nil for a store
 	transfers []*plan.Transfer
-	wake      chan struct{}
-	awaited   chan struct{} // someone waits for the next pass
-	retired   chan struct{} // closed when a change of plan has replaced it
-	hurried   atomic.Bool   // failing transfers are not to wait for their time
+	wake      lifecycle.Bell
+	awaited   lifecycle.Bell // someone waits for the next pass
+	retired   chan struct{}  // closed when a change of plan has replaced it
+	// working is held during a pass, and attending while the source's connection is open.
+	working, attending turn
+
+	started   atomic.Bool  // its task is running
+	hurried   atomic.Bool  // the next pass is not to wait for a period or a back-off
+	finishing atomic.Bool  // it is to take no further package
+	upTo      atomic.Int64 // nor any after this position, unless that is 0
+	resting   atomic.Int32 // calls of awaitRest
 
 	mutex           sync.Mutex
 	announced, done uint64
 	passed          chan struct{} // closed when done has moved
 	putOff          bool          // the last pass left missed lookups for a later one
 	failures        map[*plan.Transfer]*failure
+	closing         *failure // of the source's request
 	red             map[*plan.Transfer]string
 	lookupsChanged  map[*plan.Transfer]bool
 
 	// Only the worker's own goroutine uses these.
 	resumed   map[*plan.Transfer]bool
+	closedAll bool      // the transfers' requests, since real time was stopped
 	nextRetry time.Time // of missed lookups
+	lastJob   time.Time // when the last pass began that took records
 	alarm     time.Time
 }
 
-func newWorker(runner *transfer.Runner, source *plan.Source, transfers []*plan.Transfer) *worker {
+// turn is a lock that a context can give up on.
+type turn chan struct{}
+
+func (t turn) hold(ctx context.Context, do func()) error {
+	select {
+	case t <- struct{}{}:
+		defer func() { <-t }()
+		do()
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func newWorker(all *shared, runner *transfer.Runner, name string, source *plan.Source, transfers []*plan.Transfer) *worker {
 	w := &worker{
-		runner: runner, source: source, transfers: transfers,
-		wake: make(chan struct{}, 1), awaited: make(chan struct{}, 1), passed: make(chan struct{}), retired: make(chan struct{}),
+		shared: all, runner: runner, name: name, source: source, transfers: transfers,
+		wake: lifecycle.NewBell(), awaited: lifecycle.NewBell(), passed: make(chan struct{}), retired: make(chan struct{}),
+		working: make(turn, 1), attending: make(turn, 1),
 		failures: map[*plan.Transfer]*failure{}, red: map[*plan.Transfer]string{},
 		lookupsChanged: map[*plan.Transfer]bool{}, resumed: map[*plan.Transfer]bool{},
 	}
 	w.announce(nil) // whatever was left when the process last stopped
 	return w
+}
+
+// isOn reports whether its real-time transfers are to take records. Those from a store always are.
+func (w *worker) isOn() bool {
+	return !w.finishing.Load() && (w.source == nil || w.roster.roll().running(w.name).On)
+}
+
+// awaitIdle returns once a worker that is no longer on has finished what it had in hand.
+func (w *worker) awaitIdle(ctx context.Context) error {
+	return errors.Join(w.attending.hold(ctx, func() {}), w.working.hold(ctx, func() {}))
 }
 
 // announce wakes the worker. With a transfer, it says that a store has changed in which that looks things up.
@@ -56,14 +92,7 @@ func (w *worker) announce(lookingUp *plan.Transfer) {
 		w.lookupsChanged[lookingUp] = true
 	}
 	w.mutex.Unlock()
-	signal(w.wake)
-}
-
-func signal(to chan<- struct{}) {
-	select {
-	case to <- struct{}{}:
-	default:
-	}
+	w.wake.Ring()
 }
 
 func (w *worker) announcements() uint64 {
@@ -78,9 +107,11 @@ func (w *worker) await(ctx context.Context) error {
 	return w.until(ctx, func() bool { return w.done >= target })
 }
 
-// awaitRest is await that also waits for the retries of missed lookups that have been put off.
+// awaitRest is await that also waits for the retries of missed lookups that have been put off, and for no period.
 func (w *worker) awaitRest(ctx context.Context) error {
 	target := w.announcements()
+	w.resting.Add(1)
+	defer w.resting.Add(-1)
 	return w.until(ctx, func() bool { return w.done >= target && !w.putOff })
 }
 
@@ -95,7 +126,7 @@ func (w *worker) until(ctx context.Context, holds func() bool) error {
 		if reached {
 			return nil
 		}
-		signal(w.awaited)
+		w.awaited.Ring()
 		select {
 		case <-passed:
 		case <-w.retired:
@@ -107,29 +138,42 @@ func (w *worker) until(ctx context.Context, holds func() bool) error {
 }
 
 func (w *worker) run(ctx context.Context) {
+	w.started.Store(true)
+	defer w.started.Store(false)
 	defer w.announce(nil) // for when it runs again, since it may be stopped in the middle of a pass
-	for {
-		var alarm <-chan time.Time
-		if !w.alarm.IsZero() {
-			alarm = time.After(time.Until(w.alarm))
-		}
-		select {
-		case <-w.wake:
-		case <-alarm:
-		case <-ctx.Done():
-			return
-		}
+	for w.wake.Wait(ctx, w.alarm) {
+		w.keepPeriod(ctx)
 		announced, began := w.announcements(), time.Now()
-		if w.pass(ctx); ctx.Err() != nil {
+		if _ = w.working.hold(ctx, func() { w.pass(ctx) }); ctx.Err() != nil {
 			return
 		}
 		w.mutex.Lock()
 		close(w.passed)
 		w.done, w.passed = announced, make(chan struct{})
-		w.putOff = slices.ContainsFunc(w.transfers, func(t *plan.Transfer) bool { return w.lookupsChanged[t] && w.failures[t] == nil })
+		w.putOff = slices.ContainsFunc(w.transfers, func(t *plan.Transfer) bool {
+			return w.lookupsChanged[t] && w.failures[t] == nil && w.retriesLookups(t)
+		})
 		meanwhile := w.announced - announced
 		w.mutex.Unlock()
+		w.onPass(w.name)
 		w.yield(meanwhile, time.Since(began))
+	}
+}
+
+// keepPeriod waits until the daemon's period has passed since the last job. Commands do not wait for it.
+func (w *worker) keepPeriod(ctx context.Context) {
+	for w.source != nil && !w.hurried.Load() && w.resting.Load() == 0 && ctx.Err() == nil {
+		daemon := w.newest.Load().plan.Project.Daemon(w.roster.roll().sources[w.name].Daemon)
+		left := time.Until(w.lastJob.Add(daemon.Period))
+		if left <= 0 {
+			return
+		}
+		select {
+		case <-time.After(left):
+		case <-w.wake:
+		case <-w.awaited:
+		case <-ctx.Done():
+		}
 	}
 }
 
@@ -150,93 +194,4 @@ func (w *worker) wakeAt(at time.Time) {
 	if !at.IsZero() && (w.alarm.IsZero() || at.Before(w.alarm)) {
 		w.alarm = at
 	}
-}
-
-func (w *worker) pass(ctx context.Context) {
-	w.alarm = time.Time{}
-	if w.source != nil {
-		deadline, err := w.runner.Staging.CloseIfDue(ctx, w.source.Source)
-		if err != nil && ctx.Err() == nil {
-			slog.Error("closing a request failed, and will be tried again", "source", w.source.Name, "error", err)
-			deadline = time.Now().Add(time.Second)
-		}
-		w.wakeAt(deadline)
-	}
-	healthy := slices.DeleteFunc(slices.Clone(w.transfers), func(t *plan.Transfer) bool { return w.failures[t] != nil })
-	var apart []*plan.Transfer
-	if len(healthy) > 0 {
-		// If they fail together, each store goes on its own: one that is broken must not hold up the others.
-		if err := w.catchUp(ctx, healthy); err != nil {
-			apart = healthy
-		}
-	}
-	hurried := w.hurried.Swap(false)
-	for t, f := range w.failures {
-		if hurried || !time.Now().Before(f.retryAt) {
-			apart = append(apart, t)
-		}
-	}
-	for _, first := range w.transfers {
-		if slices.Contains(apart, first) && ctx.Err() == nil {
-			together := slices.DeleteFunc(slices.Clone(w.transfers), func(t *plan.Transfer) bool { return t.To != first.To })
-			apart = slices.DeleteFunc(apart, func(t *plan.Transfer) bool { return t.To == first.To })
-			w.noteOutcome(ctx, together, w.catchUp(ctx, together))
-		}
-	}
-	for _, f := range w.failures {
-		w.wakeAt(f.retryAt)
-	}
-}
-
-func (w *worker) catchUp(ctx context.Context, transfers []*plan.Transfer) error {
-	if slices.ContainsFunc(transfers, func(t *plan.Transfer) bool { return !w.resumed[t] }) {
-		if err := w.runner.Resume(ctx, transfers); err != nil {
-			return err
-		}
-	}
-	for _, t := range transfers {
-		w.resumed[t] = true
-	}
-	rest, err := w.runner.CatchUp(ctx, transfers)
-	if err != nil {
-		return err
-	}
-	w.wakeAt(rest.Deadline)
-	w.mutex.Lock()
-	for _, t := range transfers {
-		if request := rest.Red[t]; request != "" && w.red[t] == "" {
-			slog.Warn("a request is red, and its transfer has stopped", "transfer", t.Name, "request", request)
-		}
-		w.red[t] = rest.Red[t]
-	}
-	w.mutex.Unlock()
-	return w.retryLookups(ctx, transfers)
-}
-
-// retryLookups spends at most a fifth of the time on it, however large the stack and however busy the other store.
-func (w *worker) retryLookups(ctx context.Context, transfers []*plan.Transfer) error {
-	const negligible = 200 * time.Millisecond
-	w.mutex.Lock()
-	changed := slices.DeleteFunc(slices.Collect(maps.Keys(w.lookupsChanged)), func(t *plan.Transfer) bool {
-		return !slices.Contains(transfers, t)
-	})
-	w.mutex.Unlock()
-	start := time.Now()
-	if len(changed) > 0 && start.Before(w.nextRetry) {
-		w.wakeAt(w.nextRetry)
-		return nil
-	}
-	for _, t := range changed {
-		w.mutex.Lock()
-		delete(w.lookupsChanged, t)
-		w.mutex.Unlock()
-		if err := w.runner.RetryLookups(ctx, t); err != nil {
-			w.resumed[t] = false // resuming tries them too
-			return err
-		}
-	}
-	if took := time.Since(start); took > negligible {
-		w.nextRetry = time.Now().Add(4 * took)
-	}
-	return nil
 }

@@ -57,6 +57,8 @@ func Bind(ctx context.Context, spec *project.Project, engine warehouse.Engine, c
 	}
 	b.relateTransfers()
 	b.refuseWrongNumbers()
+	b.checkDaemons()
+	b.checkChains()
 	if len(b.mistakes) == 0 {
 		b.identify()
 	}

@@ -44,16 +44,8 @@ func (b *binder) bindView(spec *project.View) *View {
 		return nil
 	}
 	uses, complete := b.relationsIn(view.Query, nil)
-	stubbed := b.withStubs(uses, view.Query)
-	// Whoever may query can read a view, so it is held to the same rules as their queries.
-	others, err := b.engine.Inspect(b.ctx, stubbed)
-	if others = append(others, missingRelations(err)...); len(others) > 0 {
-		err = problem.New(problem.Invalid, "it reads %q, which is not a store or view%s",
-			spelled(others[0]), problem.Suggest(others[0].Name, append(b.storeNames(), b.viewNames()...)))
-	}
-	if err == nil {
-		view.Columns, err = b.engine.Describe(b.ctx, stubbed)
-	}
+	var err error
+	view.Columns, err = b.describeQuery(uses, view.Query)
 	_, rejected := errors.AsType[*warehouse.SQLError](err)
 	switch name := repeatedName(view.Columns); {
 	case err == nil && name != "":
@@ -69,6 +61,20 @@ func (b *binder) bindView(spec *project.View) *View {
 		b.mistakes.Add(at, "view %q: %s", spec.Name, err)
 	}
 	return nil
+}
+
+// describeQuery holds a query to the same rules as a user's, since whoever may query can read a view.
+func (b *binder) describeQuery(uses []warehouse.Relation, query string) ([]warehouse.Column, error) {
+	stubbed := b.withStubs(uses, query)
+	others, err := b.engine.Inspect(b.ctx, stubbed)
+	if others = append(others, missingRelations(err)...); len(others) > 0 {
+		err = problem.New(problem.Invalid, "it reads %q, which is not a store or view%s",
+			spelled(others[0]), problem.Suggest(others[0].Name, append(b.storeNames(), b.viewNames()...)))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return b.engine.Describe(b.ctx, stubbed)
 }
 
 func repeatedName(columns []warehouse.Column) string {

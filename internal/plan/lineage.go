@@ -22,10 +22,10 @@ type graph struct {
 	byName        map[string]Ref // the sources, stores and views
 }
 
-// Objects lists all that the plan has.
+// Objects lists all that the plan has and that data flows through.
 func (p *Plan) Objects() (objects []Ref) {
 	for _, written := range p.Project.Written {
-		if written.Kind != project.SettingsKind {
+		if !slices.Contains([]string{project.SettingsKind, ChainKind, DaemonKind}, written.Kind) {
 			objects = append(objects, Ref{written.Kind, written.Name})
 		}
 	}

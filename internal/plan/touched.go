@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"fmt"
 	"slices"
 
 	"freshet/internal/lifecycle"
@@ -62,6 +63,8 @@ func (r Ref) object() lifecycle.Object {
 		return lifecycle.Store(r.Name)
 	case TransferKind:
 		return lifecycle.Transfer(r.Name)
+	case ChainKind, DaemonKind: // nothing uses them but their own parts, which take a new plan as they run
+		return lifecycle.Object(r.String())
 	case project.SettingsKind:
 		return lifecycle.Settings
 	default:
@@ -73,13 +76,13 @@ func (r Ref) object() lifecycle.Object {
 func (p *Plan) forms() map[lifecycle.Object]string {
 	forms := map[lifecycle.Object]string{}
 	for _, s := range p.Sources {
-		forms[lifecycle.Source(s.Name)] = encode(s.Schema.Version)
+		forms[lifecycle.Source(s.Name)] = fmt.Sprint(s.Schema.Version, s.Thresholds)
 	}
 	for _, s := range p.Stores {
 		forms[lifecycle.Store(s.Name)] = encode([]int{s.ID, p.storeVersions[s]})
 	}
 	for _, t := range p.Transfers {
-		forms[lifecycle.Transfer(t.Name)] = encode([]int{t.ID, t.Version})
+		forms[lifecycle.Transfer(t.Name)] = encode([]int{t.ID, t.Version, t.Spec.MaxAttempts})
 	}
 	return forms
 }

@@ -2,12 +2,13 @@ package plan
 
 import (
 	"cmp"
+	"slices"
+
 	"freshet/internal/errorstack"
 	"freshet/internal/project"
 	"freshet/internal/record"
 	"freshet/internal/store"
 	"freshet/internal/warehouse"
-	"slices"
 )
 
 // Transfer is a transfer whose SQL is known to bind.

@@ -17,11 +17,13 @@ const (
 	StoreKind    = "store"
 	TransferKind = "transfer"
 	ViewKind     = "view"
+	ChainKind    = "chain"
+	DaemonKind   = "daemon"
 )
 
 // Ref names an object.
 type Ref struct {
-	Kind string `json:"kind" enum:"source,store,transfer,view,project"`
+	Kind string `json:"kind" enum:"source,store,transfer,view,chain,daemon,project"`
 	Name string `json:"name"`
 }
 

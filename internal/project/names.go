@@ -29,10 +29,12 @@ func (r *reader) checkObjectName(n node) {
 
 // claimName checks an object's name. Sources, stores and views share one set of names, since a transfer reads any.
 func (r *reader) claimName(kind string, n node) {
-	r.checkObjectName(n)
+	if kind != "daemon" {
+		r.checkObjectName(n)
+	}
 	name := strings.ToLower(n.key)
-	if kind == "transfer" {
-		name = "transfer/" + name
+	if kind == "transfer" || kind == "chain" || kind == "daemon" {
+		name = kind + "/" + name
 	}
 	if owner, taken := r.names[name]; taken {
 		r.fail(n.at, "the name is taken by %s; rename one of them", owner)

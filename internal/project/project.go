@@ -27,6 +27,9 @@ type Project struct {
 	Stores    []*Store
 	Transfers []*Transfer
 	Views     []*View
+	Daemons   []*Daemon
+	Chains    []*Chain
+	Alerts    Alerts
 	Written   []Written
 
 	variables []substitution
@@ -88,14 +91,16 @@ func Values(texts []Text) []string {
 // Source is where records come from.
 type Source struct {
 	Object
-	Files     *Files // nil for a source that is pushed to
-	Fields    []Field
-	Key       []Text // names of fields
-	Partial   bool
-	ModeField string // where SAP's mode letters arrive
-	Negated   []Text // names of fields; not nil if the setting is there, even when it is empty
-	Masks     []Mask
-	Request   Thresholds
+	Files       *Files // nil for a source that is pushed to
+	Fields      []Field
+	Key         []Text // names of fields
+	Partial     bool
+	ModeField   string // where SAP's mode letters arrive
+	Negated     []Text // names of fields; not nil if the setting is there, even when it is empty
+	Masks       []Mask
+	Request     Thresholds
+	MaxAttempts int
+	ManualStart bool
 }
 
 // Field is a field of a source or a store. A store's fields have only a name and a type.
@@ -168,6 +173,9 @@ type Transfer struct {
 	Checks   []Check
 	GroupBy  []Text
 	Errors   Errors
+	// These are for real time. From a source, the thresholds that count are that one's.
+	Request     Thresholds
+	MaxAttempts int
 }
 
 // Batch has the settings of a standard transfer.

@@ -1,6 +1,7 @@
 package project
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -18,7 +19,7 @@ func Read(dir string) (*Project, error) {
 		return nil, err
 	}
 	r := &reader{
-		project: &Project{Dir: dir, Timezone: time.UTC, Limits: DefaultLimits, Retention: DefaultRetention},
+		project: &Project{Dir: dir, Timezone: time.UTC, Limits: DefaultLimits, Retention: DefaultRetention, Alerts: Alerts{Lag: defaultLag}},
 		names:   map[string]string{},
 		written: map[string]string{},
 	}
@@ -34,6 +35,12 @@ func Read(dir string) (*Project, error) {
 	}
 	for _, source := range r.project.Sources {
 		r.checkFieldLimit(source)
+	}
+	r.project.shareSettings()
+	for _, c := range r.project.Chains {
+		if c.Schedule != nil {
+			c.Schedule.Zone = cmp.Or(c.Schedule.Zone, r.project.Timezone)
+		}
 	}
 	if !readable { // every mention of an object in the unreadable file would look like one more mistake
 		return nil, r.mistakes.Err()
@@ -72,6 +79,7 @@ func (r *reader) readTop(root node) (includes []Text) {
 			"history": parsed(r, &p.Retention.History, parseRetention),
 		})
 	}
+	known["alerts"] = r.alerts
 	known["limits"] = func(n node) {
 		r.read(n, settings{
 			"body":       parsed(r, &p.Limits.Body, sizeBetween("1B", "1TB")),
@@ -128,6 +136,8 @@ func (r *reader) objectSettings() settings {
 		"stores":    objects(r, "store", &p.Stores, r.store),
 		"transfers": objects(r, "transfer", &p.Transfers, r.transfer),
 		"views":     objects(r, "view", &p.Views, r.view),
+		"daemons":   objects(r, "daemon", &p.Daemons, r.daemon),
+		"chains":    objects(r, "chain", &p.Chains, r.chain),
 	}
 }
 

@@ -106,8 +106,8 @@ func TestEverySetting(t *testing.T) {
 		equal(t, *p.Sources[0], Source{
 			Object: Object{Name: "web", Description: "Bookings", At: line(6)},
 			Key:    []Text{at(9, "id")}, Partial: true, ModeField: "RECORDMODE", Negated: []Text{},
-			Request: Thresholds{1_000_000, 7 * 24 * time.Hour},
-			Masks:   []Mask{{"customer.number", Hash}, {"card.number", Drop}},
+			Request: Thresholds{1_000_000, 7 * 24 * time.Hour}, MaxAttempts: 10,
+			Masks: []Mask{{"customer.number", Hash}, {"card.number", Drop}},
 			Fields: []Field{
 				{Name: "id", At: line(16), Type: record.Type{Kind: record.BigInt}, Required: true, From: "id"},
 				{Name: "customer", At: line(17), Type: record.Type{Kind: record.Text}, From: "customer.number", Alpha: 10},
@@ -131,7 +131,7 @@ func TestEverySetting(t *testing.T) {
 				{"remark", at(37, ""), Overwrite}, {"code", at(38, "007"), Overwrite},
 			},
 			Checks:  []Check{{"positive", at(40, "amount >= 0"), false}, {"plausible", at(41, "amount < 100000"), true}},
-			GroupBy: []Text{at(42, "id")}, Errors: Errors{Hold, 0, true},
+			GroupBy: []Text{at(42, "id")}, Errors: Errors{Hold, 0, true}, Request: DefaultThresholds, MaxAttempts: 10,
 		})
 		equal(t, *p.Views[0], View{
 			Object: Object{Name: "all", At: line(45)}, Union: []Text{at(45, "rates"), at(45, "log")}, Key: []Text{at(45, "id")},
@@ -144,10 +144,13 @@ func TestDefaults(t *testing.T) {
 	for _, text := range []string{"", "# nothing yet\n", "---\n", "%YAML 1.2\n---\nsources:\n"} {
 		p := mustRead(t, text)
 		p.Written, p.places = nil, nil
-		equal(t, *p, Project{Dir: p.Dir, Timezone: time.UTC, Limits: DefaultLimits})
+		equal(t, *p, Project{
+			Dir: p.Dir, Timezone: time.UTC, Limits: DefaultLimits,
+			Retention: Retention{7 * 24 * time.Hour, Forever}, Alerts: Alerts{Lag: 5 * time.Minute},
+		})
 	}
 	p := mustRead(t, "sources: {a: {push: {}}}\ntransfers: {a: {from: a, to: b}}")
-	equal(t, *p.Sources[0], Source{Object: Object{Name: "a", At: line(1)}, Request: DefaultThresholds})
+	equal(t, *p.Sources[0], Source{Object: Object{Name: "a", At: line(1)}, Request: DefaultThresholds, MaxAttempts: 10})
 	equal(t, p.Transfers[0].Errors, Errors{Mode: Load, Max: NoLimit})
 }
 
@@ -179,7 +182,7 @@ func TestEnvironment(t *testing.T) {
 func TestIncludes(t *testing.T) {
 	p, err := readFiles(t, "include: [flows/*.yaml, flows/a.yaml, '*.yaml', none/*.yaml]\nstores: {main: {key: id}}",
 		"flows/b.yaml", "memory: 1GB\nviews:\n  A: {sql: x}", "flows/a.yaml", "stores:\n  a: {key: id}")
-	equal(t, err.Error(), `flows/b.yaml:1: unknown key "memory"; use one of: sources, stores, transfers, views
+	equal(t, err.Error(), `flows/b.yaml:1: unknown key "memory"; use one of: chains, daemons, sources, stores, transfers, views
 flows/b.yaml:3: view "A": the name is taken by store "a" at flows/a.yaml:2; rename one of them`)
 	equal(t, []Object{p.Stores[0].Object, p.Stores[1].Object, p.Views[0].Object}, []Object{
 		{Name: "main", At: line(2)},

@@ -9,24 +9,21 @@ import (
 )
 
 func (r *reader) source(n node) *Source {
-	s := &Source{Request: DefaultThresholds}
+	s := &Source{}
 	var masks node
 	r.read(n, settings{
-		"description": into(&s.Description, r.description),
-		"push":        func(n node) { r.read(n, nil) },
-		"files":       into(&s.Files, r.files),
-		"key":         into(&s.Key, r.texts),
-		"partial":     parsed(r, &s.Partial, parseBool),
-		"mode_field":  into(&s.ModeField, r.plain),
-		"negated":     into(&s.Negated, r.texts),
-		"fields":      into(&s.Fields, named(r, "field", r.sourceField)),
-		"mask":        func(n node) { masks = n }, // masks name fields, which may come later
-		"request": func(n node) {
-			r.read(n, settings{
-				"max_records": parsed(r, &s.Request.MaxRecords, atLeast(1)),
-				"max_age":     parsed(r, &s.Request.MaxAge, parseDuration),
-			})
-		},
+		"description":  into(&s.Description, r.description),
+		"push":         func(n node) { r.read(n, nil) },
+		"files":        into(&s.Files, r.files),
+		"key":          into(&s.Key, r.texts),
+		"partial":      parsed(r, &s.Partial, parseBool),
+		"mode_field":   into(&s.ModeField, r.plain),
+		"negated":      into(&s.Negated, r.texts),
+		"fields":       into(&s.Fields, named(r, "field", r.sourceField)),
+		"mask":         func(n node) { masks = n }, // masks name fields, which may come later
+		"request":      r.thresholds(&s.Request),
+		"max_attempts": parsed(r, &s.MaxAttempts, parseAttempts),
+		"start":        parsed(r, &s.ManualStart, either("automatic", "manual")),
 	})
 	switch push, files := n.has("push"), n.has("files"); {
 	case push && files:

@@ -5,17 +5,19 @@ import "maps"
 func (r *reader) transfer(n node) *Transfer {
 	t := &Transfer{Errors: Errors{Mode: Load, Max: NoLimit}, Batch: Batch{PackageSize: 100_000, Parallel: 4}}
 	known := settings{
-		"description": into(&t.Description, r.description),
-		"from":        into(&t.From, r.text),
-		"to":          into(&t.To, r.text),
-		"type":        parsed(r, &t.Standard, either("realtime", "standard")),
-		"once":        parsed(r, &t.Once, parseBool),
-		"filter":      into(&t.Filter, r.text),
-		"lookups":     into(&t.Lookups, named(r, "lookup", r.lookup)),
-		"rules":       into(&t.Rules, named(r, "rule", r.rule)),
-		"sql":         into(&t.SQL, r.text),
-		"checks":      into(&t.Checks, named(r, "check", r.check)),
-		"group_by":    into(&t.GroupBy, r.texts),
+		"description":  into(&t.Description, r.description),
+		"from":         into(&t.From, r.text),
+		"to":           into(&t.To, r.text),
+		"type":         parsed(r, &t.Standard, either("realtime", "standard")),
+		"once":         parsed(r, &t.Once, parseBool),
+		"request":      r.thresholds(&t.Request),
+		"max_attempts": parsed(r, &t.MaxAttempts, parseAttempts),
+		"filter":       into(&t.Filter, r.text),
+		"lookups":      into(&t.Lookups, named(r, "lookup", r.lookup)),
+		"rules":        into(&t.Rules, named(r, "rule", r.rule)),
+		"sql":          into(&t.SQL, r.text),
+		"checks":       into(&t.Checks, named(r, "check", r.check)),
+		"group_by":     into(&t.GroupBy, r.texts),
 		"errors": func(n node) {
 			r.read(n, settings{
 				"mode":      parsed(r, &t.Errors.Mode, oneOf(Load, Hold, Stop)),

@@ -143,12 +143,20 @@ func parseDuration(text string) (time.Duration, error) {
 	return duration, nil
 }
 
+var parseAttempts = between(1, 1_000_000)
+
+// parsePause is parseDuration that also takes no time at all.
+func parsePause(text string) (time.Duration, error) {
+	if text == "0" || text == "0s" {
+		return 0, nil
+	}
+	return parseDuration(text)
+}
+
 func parseRetention(text string) (time.Duration, error) {
-	switch duration, err := parseDuration(text); {
+	switch duration, err := parsePause(text); {
 	case strings.EqualFold(text, "forever"):
 		return Forever, nil
-	case text == "0" || text == "0s":
-		return 0, nil
 	case err != nil:
 		return 0, errors.New("is not forever, or a length of time like 0s, 1h or 7d")
 	default:

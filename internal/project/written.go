@@ -2,6 +2,7 @@ package project
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -12,7 +13,7 @@ import (
 const SettingsKind = "project"
 
 // keptSettings leaves out the warehouse's address, which may have its password in plain text.
-var keptSettings = []string{"timezone", "memory", "limits", "retention"}
+var keptSettings = []string{"timezone", "memory", "limits", "retention", "alerts"}
 
 // Written is an object's definition as it stands in the file: with ${NAME} in place, aliases filled in, and no comments.
 type Written struct {
@@ -25,6 +26,9 @@ type Written struct {
 // noteWritten keeps a definition that has been read.
 func (r *reader) noteWritten(kind, name string, n node) {
 	written := Written{Kind: kind, Name: name, YAML: "{}\n", Variables: map[string]string{}}
+	if kind == "chain" || kind == SettingsKind {
+		n = n.withoutAddresses(false, written.Variables)
+	}
 	if len(n.children) > 0 {
 		written.YAML = n.block("")
 	}
@@ -34,6 +38,22 @@ func (r *reader) noteWritten(kind, name string, n node) {
 		}
 	}
 	r.project.Written = append(r.project.Written, written)
+}
+
+// withoutAddresses hides what stands under a webhook in plain text, since a URL or a header is often the secret itself.
+// The values are added to hidden, so that a change to them is still noticed.
+func (n node) withoutAddresses(inWebhook bool, hidden map[string]string) node {
+	inWebhook = inWebhook || n.key == "webhook"
+	if n.shape == scalar && inWebhook && n.key != "body" && variable.ReplaceAllString(n.text, "") != "" {
+		name := fmt.Sprintf("(hidden %d)", len(hidden)+1)
+		hidden[name] = n.text
+		n.text, n.plain = name, true
+	}
+	n.children = slices.Clone(n.children)
+	for i, child := range n.children {
+		n.children[i] = child.withoutAddresses(inWebhook, hidden)
+	}
+	return n
 }
 
 func (r *reader) noteSettings(root node) {

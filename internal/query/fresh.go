@@ -70,7 +70,9 @@ func (f Freshness) compute(ctx context.Context, target *store.Store) (time.Time,
 		if !oldest.IsZero() {
 			fresh = earliest(fresh, oldest.Add(-time.Microsecond))
 		}
-		if t.From.Store != nil {
+		if t.From.Source != nil {
+			fresh = earliest(fresh, f.service.stoppedAt(t.From.Name))
+		} else {
 			upstream, err := f.Of(ctx, t.From.Store)
 			if err != nil {
 				return time.Time{}, err

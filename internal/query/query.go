@@ -26,6 +26,7 @@ type Service struct {
 	plan      *plan.Plan
 	engine    warehouse.Engine
 	transfers *transfer.Runner
+	stoppedAt func(source string) time.Time // the zero time while real time runs for it
 	floors    *floors
 
 	mutex    sync.Mutex
@@ -33,9 +34,9 @@ type Service struct {
 }
 
 // New makes the service for a runner's plan.
-func New(transfers *transfer.Runner) *Service {
+func New(transfers *transfer.Runner, stoppedAt func(source string) time.Time) *Service {
 	return &Service{
-		plan: transfers.Plan, engine: transfers.Engine, transfers: transfers,
+		plan: transfers.Plan, engine: transfers.Engine, transfers: transfers, stoppedAt: stoppedAt,
 		floors: &floors{reported: map[int]time.Time{}}, bindings: map[string]binding{},
 	}
 }

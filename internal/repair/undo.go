@@ -68,6 +68,31 @@ func (r Repair) Undo(ctx context.Context, t *plan.Transfer, number int64) (Repor
 	})
 }
 
+// UndoPrevious takes all of a transfer's earlier requests out of its store. With keepNewest, these are the ones before
+// the newest that has been activated.
+func (r Repair) UndoPrevious(ctx context.Context, t *plan.Transfer, keepNewest bool) (Report, error) {
+	if !t.Spec.Once {
+		return Report{}, problem.New(problem.Conflict, "what is undone would be due again; give transfer %q once: true", t.Name)
+	}
+	return r.write(ctx, []*store.Store{t.To}, func(w *work) error {
+		revisions, err := w.open(ctx, t.To)
+		if err != nil {
+			return err
+		}
+		var newest int64
+		const query = "select coalesce(max(number), 0) from freshet.requests where transfer = $1 and status = 'green' and kind = 'standard' and records > 0"
+		if err := control.Select(w.tx, query, t.ID).Into(ctx, &newest); err != nil {
+			return err
+		} else if keepNewest {
+			newest--
+		}
+		if err := revisions[0].UndoUpTo(ctx, t, newest); err != nil {
+			return err
+		}
+		return w.replay(ctx, revisions[0], "previous")
+	})
+}
+
 func (w *work) replay(ctx context.Context, revision *transfer.Revision, request string) error {
 	err := w.change(ctx, revision.Store, func() (store.Counts, error) { return revision.Replay(ctx, undoPrefix+request) })
 	w.add(revision.Outcome)

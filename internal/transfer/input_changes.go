@@ -8,7 +8,6 @@ import (
 
 	"freshet/internal/control"
 	"freshet/internal/plan"
-	"freshet/internal/project"
 	"freshet/internal/record"
 	"freshet/internal/store"
 	"freshet/internal/warehouse"
@@ -49,10 +48,11 @@ func (changeInput) part(_ context.Context, span store.Range) (store.Range, store
 }
 
 func (changeInput) ends(_ context.Context, request *Request, _ int64) (time.Time, error) {
-	if request.Records >= project.DefaultThresholds.MaxRecords {
+	thresholds := request.Transfer.Spec.Request
+	if request.Records >= thresholds.MaxRecords {
 		return control.Now(), nil
 	}
-	return request.OpenedAt.Add(project.DefaultThresholds.MaxAge), nil
+	return request.OpenedAt.Add(thresholds.MaxAge), nil
 }
 
 // asRecords is what "as records" in extract.sql is written in terms of.

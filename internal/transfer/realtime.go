@@ -17,21 +17,29 @@ import (
 type Rest struct {
 	Deadline time.Time                 // when a request is next due to close; the zero time for never
 	Red      map[*plan.Transfer]string // the id of the request that has stopped each
+	Took     bool                      // any records
+}
+
+// Pace is asked before each job.
+type Pace struct {
+	UpTo func() int64 // the last position to take, or 0 for no end
+	GoOn func() bool
 }
 
 // CatchUp runs the real-time ones among transfers of one input until they have taken all that it has now, or have turned
 // red. Those that are at the same position share their transactions.
-func (r *Runner) CatchUp(ctx context.Context, transfers []*plan.Transfer) (Rest, error) {
+func (r *Runner) CatchUp(ctx context.Context, transfers []*plan.Transfer, pace Pace) (Rest, error) {
 	if transfers = slices.DeleteFunc(slices.Clone(transfers), func(t *plan.Transfer) bool { return !t.IsRealtime() }); len(transfers) == 0 {
 		return Rest{}, nil
 	}
 	var target int64
+	var took bool
 	var stores []string
 	for _, t := range transfers {
 		stores = append(stores, t.To.Name)
 	}
 	for round, limit, wary := 0, int64(0), false; ; round++ {
-		j := &job{Runner: r, input: r.log(transfers[0]), leadersFirst: round%2 == 0 && limit == 0, limit: limit, wary: wary}
+		j := &job{Runner: r, input: r.log(transfers[0]), leadersFirst: round%2 == 0 && limit == 0, limit: limit, wary: wary, pace: pace}
 		err := r.Engine.Write(ctx, stores, func(tx warehouse.Tx) error { return j.run(ctx, tx, transfers) })
 		switch aborted := errors.Is(err, warehouse.ErrAborted); {
 		case err == nil:
@@ -51,10 +59,37 @@ func (r *Runner) CatchUp(ctx context.Context, transfers []*plan.Transfer) (Rest,
 		if limit = 0; target == 0 {
 			target = j.head
 		}
-		if !slices.ContainsFunc(j.books, func(b *book) bool { return b.RedRequest == 0 && b.Reached < target }) {
+		took = took || len(j.steps) > 0
+		if !pace.GoOn() || !slices.ContainsFunc(j.books, func(b *book) bool { return b.RedRequest == 0 && b.Reached < min(target, j.head) }) {
+			j.Took = took
 			return j.Rest, nil
 		}
 	}
+}
+
+// CloseRequests closes the open requests of real-time transfers, whatever is still due. A red one stays as it is.
+func (r *Runner) CloseRequests(ctx context.Context, transfers []*plan.Transfer) error {
+	for _, t := range transfers {
+		if !t.IsRealtime() {
+			continue
+		} else if err := r.closeOpen(ctx, t); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Runner) closeOpen(ctx context.Context, t *plan.Transfer) error {
+	return r.change(ctx, t, func(b *book) error {
+		if b.openRequest == 0 || b.RedRequest > 0 {
+			return nil
+		}
+		open, err := b.request(ctx, b.openRequest)
+		if err == nil {
+			b.close(open)
+		}
+		return err
+	})
 }
 
 // errTooLong has a job done again, with half its batch.
@@ -64,6 +99,7 @@ var errTooLong = errors.New("the batch has to be cut shorter")
 type job struct {
 	*Runner
 	input log
+	pace  Pace
 	// leadersFirst takes turns, so that a transfer that is far behind and those that are up to date all get on.
 	leadersFirst bool
 	limit        int64 // 0 for none
@@ -93,6 +129,9 @@ func (j *job) run(ctx context.Context, tx warehouse.Tx, transfers []*plan.Transf
 		if b.Reached, err = b.passGap(b.Reached, reach); err != nil {
 			return err
 		}
+	}
+	if upTo := j.pace.UpTo(); upTo > 0 {
+		j.head = min(j.head, upTo)
 	}
 	if due, upTo, alone := j.choose(); len(due) > 0 {
 		if err := j.take(ctx, tx, due, upTo, alone); err != nil {
@@ -129,7 +168,7 @@ func (j *job) choose() (due []*book, upTo int64, alone bool) {
 			}
 		}
 	}
-	due = slices.DeleteFunc(slices.Clone(running), func(b *book) bool { return b.Reached == j.head })
+	due = slices.DeleteFunc(slices.Clone(running), func(b *book) bool { return b.Reached >= j.head })
 	if len(due) == 0 {
 		return nil, 0, false
 	}

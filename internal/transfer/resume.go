@@ -67,14 +67,7 @@ func (r *Runner) finishStandard(ctx context.Context, t *plan.Transfer) error {
 
 func (r *Runner) resume(ctx context.Context, t *plan.Transfer, position Position) error {
 	if !t.IsRealtime() && position.openRequest > 0 {
-		err := r.change(ctx, t, func(b *book) error {
-			open, err := b.find(ctx, "kind = 'realtime' and status = 'open'")
-			for _, request := range open {
-				b.close(request)
-			}
-			return err
-		})
-		if err != nil {
+		if err := r.closeOpen(ctx, t); err != nil {
 			return err
 		}
 	}

@@ -224,6 +224,16 @@ func (v *Revision) Undo(ctx context.Context, t *plan.Transfer, number int64) err
 	return v.takeBack(ctx, b, requests, !t.Spec.Once)
 }
 
+// UndoUpTo takes a transfer's activated requests out of the store, up to a number. Nothing is due again.
+func (v *Revision) UndoUpTo(ctx context.Context, t *plan.Transfer, number int64) error {
+	b := v.books[t.ID]
+	requests, err := b.find(ctx, fmt.Sprint("status = 'green' and kind in ('realtime', 'standard') and number <= ", number))
+	if err != nil || len(requests) == 0 {
+		return err
+	}
+	return v.takeBack(ctx, b, requests, false)
+}
+
 // takeBack undoes requests that follow one another. With again, their records are to be delivered once more; those that
 // never reached the store always are.
 func (v *Revision) takeBack(ctx context.Context, b *book, requests []*Request, again bool) error {

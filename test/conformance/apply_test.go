@@ -192,9 +192,9 @@ func TestApplyWaitsForCallsOnWhatChanges(t *testing.T) {
 		w.push("far", "id=4 w=4")
 		w.wantRows("apart", "1 1; 2 2; 3 3; 4 40")
 
-		_, err := earlier.CatchUp(w.ctx, earlier.Plan.From("far"))
+		_, err := earlier.CatchUp(w.ctx, earlier.Plan.From("far"), unpaced)
 		w.contains("a write under the old plan", fmt.Sprint(err), `store "apart" or a transfer into it was changed`)
-		_, err = earlier.CatchUp(w.ctx, earlier.Plan.From("src"))
+		_, err = earlier.CatchUp(w.ctx, earlier.Plan.From("src"), unpaced)
 		w.must(err)
 	})
 }

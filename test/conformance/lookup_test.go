@@ -64,7 +64,7 @@ transfers:
 		// Run by hand, so that the daemon cannot help by running the two transfers apart.
 		w.pause()
 		w.stage("src", `kind=item id=1 parent=7; kind=head id=7 s="70"; kind=head id=8 s=oops; kind=item id=2 parent=8`)
-		_, err := w.app.Transfers().CatchUp(w.ctx, w.app.Transfers().Plan.From("src"))
+		_, err := w.app.Transfers().CatchUp(w.ctx, w.app.Transfers().Plan.From("src"), unpaced)
 		w.must(err)
 		w.resume()
 		w.wantQuery("select id, n from items", "1 70")

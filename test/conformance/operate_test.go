@@ -5,9 +5,13 @@ import (
 	"strings"
 
 	"freshet/internal/api"
+	"freshet/internal/transfer"
 )
 
 // closeRequest gives the id of the request that was open.
+// unpaced is for running a transfer without its worker.
+var unpaced = transfer.Pace{UpTo: func() int64 { return 0 }, GoOn: func() bool { return true }}
+
 func (w *world) closeRequest(source string) string {
 	w.Helper()
 	return operate[api.Closed](w, "/v1/sources/"+source+"/close", nil).Request.ID

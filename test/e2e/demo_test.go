@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -26,10 +27,10 @@ func TestDemoPrintsCommandsThatWork(t *testing.T) {
 			}
 		}
 	}
-	contains(t, printed, "The server is running", `"records":1,"invalid":0`, "Lisbon", "on request")
+	contains(t, printed, "The server is running", `"records":1,"invalid":0`, "Lisbon", "on request", "1 file, 5 records")
 	must(t, demo.end(syscall.SIGINT))
 	left, err := os.ReadDir(temporary)
 	must(t, err)
 	equal(t, "folders left", len(left), 0)
-	equal(t, "log", demo.log.String(), "")
+	equal(t, "log", regexp.MustCompile(`.* INFO a chain .*\n`).ReplaceAllString(demo.log.String(), ""), "")
 }

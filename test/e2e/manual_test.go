@@ -6,8 +6,15 @@ import (
 	"testing"
 )
 
-func TestTheManualsProjectIsSound(t *testing.T) {
-	page, err := os.ReadFile("../../docs/project-file.md")
+func TestTheManualsProjectsAreSound(t *testing.T) {
+	t.Parallel()
+	for _, name := range []string{"project-file", "daemons"} {
+		t.Run(name, func(t *testing.T) { checkExample(t, "../../docs/"+name+".md") })
+	}
+}
+
+func checkExample(t *testing.T, path string) {
+	page, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -109,3 +109,67 @@ create table loaded_files (
     request bigint not null,
     primary key (source, path)
 );
+
+create table daemons (
+    number integer primary key,
+    running boolean not null,
+    changed_by text not null,
+    changed_at bigint not null
+);
+
+-- See daemon.Assignment.
+create table assignments (
+    source text primary key,
+    daemon integer not null,
+    declared integer not null,
+    assigned boolean not null,
+    changed_by text not null,
+    changed_at bigint not null
+);
+
+-- A chain's row is its lock. Its schedule has been served up to scheduled_to.
+create table chains (
+    name text primary key,
+    enabled boolean not null,
+    schedule text not null,
+    scheduled_to bigint not null,
+    last_run bigint not null
+);
+
+-- The last request of each source that has started a chain, or was closed before the chain listened.
+create table chain_closes (
+    chain text not null,
+    source text not null,
+    request bigint not null,
+    primary key (chain, source)
+);
+
+-- The steps are JSON, so that a run is saved whole or not at all.
+create table chain_runs (
+    chain text not null,
+    number bigint not null,
+    status text not null,
+    outcome text not null,
+    started_by text not null,
+    queued_at bigint not null,
+    started_at bigint,
+    ended_at bigint,
+    cancels integer not null,
+    steps text not null,
+    primary key (chain, number)
+);
+create index unfinished_runs on chain_runs (chain, number) where ended_at is null;
+
+-- The alerts that have started and not ended, and the messages about them that have yet to be delivered.
+create table alerts (
+    kind text not null,
+    subject text not null,
+    text text not null,
+    since bigint not null,
+    primary key (kind, subject)
+);
+
+create table alert_messages (
+    number bigint primary key,
+    body text not null
+);

@@ -25,16 +25,18 @@ const (
 // HasPath reports whether there is anything to watch.
 func (l *Loader) HasPath() bool { return l.settings.Path.Value != "" }
 
-// Watch loads the files that the source's path matches, as they come, until the context ends.
-func (l *Loader) Watch(ctx context.Context, events *Events) {
-	w := &watch{Loader: l, wake: make(chan struct{}, 1)}
+// Watch loads the files that the source's path matches, as they come, until the context ends. When enough is closed, it
+// finishes the files in hand first.
+func (l *Loader) Watch(ctx context.Context, enough <-chan struct{}, events *Events) {
+	w := &watch{Loader: l, wake: make(chan struct{}, 1), enough: enough}
 	defer events.leave(w)
 	w.run(ctx, events.join(w))
 }
 
 type watch struct {
 	*Loader
-	wake chan struct{}
+	wake   chan struct{}
+	enough <-chan struct{}
 }
 
 // concerns reports whether a path is in the source's folder, or on the way to it.
@@ -67,10 +69,13 @@ func (w *watch) run(ctx context.Context, events *fsnotify.Watcher) {
 		select {
 		case <-w.wake:
 		case <-time.After(pause):
+		case <-w.enough:
 		case <-ctx.Done():
 		}
 		select {
 		case <-time.After(breather):
+		case <-w.enough:
+			return
 		case <-ctx.Done():
 		}
 	}

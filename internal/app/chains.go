@@ -1,0 +1,95 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"freshet/internal/alert"
+	"freshet/internal/chain"
+	"freshet/internal/daemon"
+	"freshet/internal/lifecycle"
+	"freshet/internal/step"
+)
+
+// conductors are the parts that act on a project by themselves. They outlast a change of plan, and are no tasks: a
+// chain's steps are calls, which a change waits for.
+type conductors struct {
+	roster *daemon.Roster
+	alerts *alert.Service
+	chains *chain.Scheduler
+
+	start   sync.Once
+	stop    context.CancelFunc
+	running sync.WaitGroup
+}
+
+func (a *App) openConductors(ctx context.Context) (err error) {
+	a.alerts = alert.New(a.db, func() string { return a.Transfers().Plan.Project.Alerts.Webhook })
+	a.chains = chain.New(a.db, step.Steps{Client: a.Client()}, closedRequests{a}, a.alerts)
+	a.roster, err = daemon.OpenRoster(ctx, a.db)
+	return err
+}
+
+// closedRequests asks the daemon of the current plan.
+type closedRequests struct{ app *App }
+
+func (c closedRequests) Closed(ctx context.Context, source string) (int64, error) {
+	return c.app.Daemon().Closed(ctx, source)
+}
+
+func (c closedRequests) Activated(ctx context.Context, source string, after int64) (int64, error) {
+	return c.app.Daemon().Activated(ctx, source, after)
+}
+
+// adopt has the conductors go by the current plan.
+func (a *App) adopt() error {
+	bound := a.Transfers().Plan
+	return errors.Join(a.roster.Adopt(a.alive, bound), a.chains.Adopt(a.alive, bound.Project))
+}
+
+func (a *App) afterPass(input string) {
+	a.chains.Announce(input)
+	a.alerts.Stir()
+}
+
+// Conduct runs the chains that are due, and delivers alerts, until Close. Only a server keeps schedules.
+func (a *App) Conduct() {
+	a.start.Do(func() {
+		var ctx context.Context
+		ctx, a.stop = context.WithCancel(context.Background())
+		a.running.Go(func() { a.chains.Run(ctx, a.serving.Load()) })
+		a.running.Go(func() { a.alerts.Run(ctx) })
+	})
+}
+
+func (c *conductors) halt() {
+	if c.start.Do(func() {}); c.stop != nil {
+		c.stop()
+	}
+	c.running.Wait()
+}
+
+// Finish does what a server would do in the background after a command: it runs the chains that are due to their end,
+// and sends the alerts.
+func (a *App) Finish(ctx context.Context) error {
+	a.Conduct()
+	if err := errors.Join(a.Daemon().Settle(ctx), a.chains.Settle(ctx)); err != nil || !a.alerts.IsOn() {
+		return err
+	}
+	if err := a.alerts.Look(ctx, a.current.Load().Troubles); err != nil {
+		return err
+	}
+	_ = a.alerts.Deliver(ctx) // it has logged what has failed, and keeps that
+	return nil
+}
+
+// alerting gives the task that looks for troubles, if there is anybody to tell.
+func (a *App) alerting(e *edition) []lifecycle.Task {
+	settings := e.Transfers.Plan.Project.Alerts
+	if settings.Webhook == "" || !a.serving.Load() {
+		return nil
+	}
+	watch := func(ctx context.Context) { a.alerts.Watch(ctx, settings.Lag, e.Troubles) }
+	return []lifecycle.Task{{Name: "alerts", Uses: []lifecycle.Object{lifecycle.Everything}, Run: watch}}
+}
