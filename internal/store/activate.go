@@ -25,6 +25,7 @@ type Records struct {
 	//	f…        the row key and the Writes
 	//	has…      for each optional Write, whether this row writes it
 	Relation string
+	Count    int64 // of its rows
 	Origins  []Origin
 	Writes   []Write
 	// These say whether there are any such records. The SQL leaves out what is not needed.
@@ -44,8 +45,10 @@ type activation struct {
 	Records
 	Number  int64 // of the first origin
 	Deletes bool  // the net changes include one
-	tx      warehouse.Tx
-	counts  []Counts
+	// Unique is true if the records are plain, and no two have the same key. AllNew is true if no key has a row either.
+	Unique, AllNew bool
+	tx             warehouse.Tx
+	counts         []Counts
 }
 
 // Activate folds records into one net change per key, writes those, and journals it. It gives the counts by origin,
@@ -64,9 +67,7 @@ func (s *Store) Activate(ctx context.Context, tx warehouse.Tx, records Records) 
 	case s.IsAppend():
 		err = a.appendAll(ctx)
 	default:
-		if err = a.fold(ctx); err == nil {
-			err = a.write(ctx)
-		}
+		err = a.merge(ctx, state)
 	}
 	if err != nil {
 		return nil, err
@@ -74,16 +75,38 @@ func (s *Store) Activate(ctx context.Context, tx warehouse.Tx, records Records) 
 	return a.counts, s.journal(ctx, tx, state, records.Origins, a.counts)
 }
 
-// fold computes the work table _net: the row that each key ends up with.
-func (a *activation) fold(ctx context.Context) error {
+// merge activates into a store with a key. Records that only add rows, as those of a first load do, go in as they are.
+func (a *activation) merge(ctx context.Context, state State) (err error) {
 	if len(a.Valid) > 0 {
-		if err := a.cutIntervals(ctx); err != nil {
-			return err
-		}
+		err = a.cutIntervals(ctx)
+	} else if state.Rows == 0 && a.mayGoInAsTheyAre() { // the count is only a hint: within a revision it can be wrong
+		err = a.query("all new").Into(ctx, &a.AllNew)
 	}
-	if err := a.findRows(ctx); err != nil {
+	if err == nil && !a.AllNew {
+		err = a.findRows(ctx)
+	}
+	if err != nil {
 		return err
 	}
+	if a.AllNew {
+		a.counts[0].Inserted = a.Count
+		return a.change(ctx, "open versions", a.Count)
+	}
+	if err := a.fold(ctx); err != nil {
+		return err
+	}
+	return a.write(ctx)
+}
+
+// arePlain reports whether all records write their rows, and come from one transfer.
+func (a *activation) arePlain() bool { return !a.Removes && !a.Befores && !a.Mixed() }
+
+func (a *activation) mayGoInAsTheyAre() bool {
+	return a.arePlain() && !a.IsAggregate() && len(a.Folded()) == 0
+}
+
+// fold computes the work table _net: the row that each key ends up with.
+func (a *activation) fold(ctx context.Context) error {
 	if err := a.dropStale(ctx); err != nil {
 		return err
 	}
@@ -107,10 +130,13 @@ func (a *activation) fold(ctx context.Context) error {
 }
 
 func (a *activation) findRows(ctx context.Context) error {
-	if _, err := a.compute(ctx, "bounds"); err != nil {
+	keys, err := a.compute(ctx, "bounds")
+	if err != nil {
 		return err
 	}
-	_, err := a.compute(ctx, "stored")
+	stored, err := a.compute(ctx, "stored")
+	a.Unique = keys == a.Count && a.arePlain()
+	a.AllNew = a.Unique && stored == 0 && a.mayGoInAsTheyAre()
 	return err
 }
 
@@ -139,18 +165,23 @@ func (a *activation) write(ctx context.Context) error {
 		{"close versions", total.Updated + total.Deleted},
 		{"open versions", total.Updated + total.Inserted},
 	} {
-		if step.rows == 0 {
-			continue
-		}
-		changed, err := a.exec(ctx, step.statement)
-		if err == nil && changed != step.rows {
-			err = fmt.Errorf("store %q: %s changed %d rows in place of %d", a.Name, step.statement, changed, step.rows)
-		}
-		if err != nil {
+		if err := a.change(ctx, step.statement, step.rows); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// change runs a statement that has to change just so many rows.
+func (a *activation) change(ctx context.Context, statement string, rows int64) error {
+	if rows == 0 {
+		return nil
+	}
+	changed, err := a.exec(ctx, statement)
+	if err == nil && changed != rows {
+		err = fmt.Errorf("store %q: %s changed %d rows in place of %d", a.Name, statement, changed, rows)
+	}
+	return err
 }
 
 func (a *activation) count(ctx context.Context) (total Counts, same, rebooked int64, err error) {

@@ -3,6 +3,12 @@
 {{define "writes"}}_mode in ('after', 'new', 'add'){{end}}
 {{define "removes"}}_mode in ('delete', 'reverse'){{end}}
 
+{{/* all new: whether the store is empty, and no key comes twice. That is cheaper to tell than the bounds. */}}
+{{define "all new"}}
+select count(*) = {{.Count}} and not exists (select 1 from {{.Table}} where _closed = 0)
+from (select distinct {{.Keys ""}} from {{.Relation}} r) keys
+{{end}}
+
 {{/* bounds: for each key, its last record, its last write and its last delete. Later joins go by _last, not by key. */}}
 {{define "bounds"}}
 select {{.Keys ""}}, max(_order) as _last,
@@ -140,9 +146,11 @@ merged as (
         {{end}}
         {{template "as stored" .}}
     from {{.Relation}} r
-    join _bounds b on b._last = r._order
+    {{if .Unique}} cross join (select 0 as _member, -1 as _removed, 0 as _written) b
+    {{else}} join _bounds b on b._last = r._order
+    {{end}}
     left join _stored s on s._last = r._order
-    {{if $folds}} left join folded f on {{.SameKey "f" "b"}} {{end}}
+    {{if $folds}} left join folded f on {{.SameKey "f" "r"}} {{end}}
 )
 {{template "compared" .}}
 {{end}}
@@ -286,8 +294,16 @@ where s.{{.RowID}} = n._row and n._row is not null and not n._same
 insert into {{.Table}} (_opened, _new {{if .Hashed}}, _hash{{end}} {{range .Bookkeeping}}, {{.}}{{end}} {{.Columns "" .Stored}})
 select cast({{.Number}} as bigint) + _member, _row is null
     {{if .Hashed}}, _hash{{end}} {{range .Bookkeeping}}, {{.}}{{end}} {{.Columns "" .Stored}}
-from _net
-where _exists and not _same
+from {{if .AllNew}} ({{template "net of new rows" .}}) n {{else}} _net where _exists and not _same {{end}}
+{{end}}
+
+{{define "net of new rows"}}
+select * {{if .Hashed}}, {{.HashOf}} as _hash{{end}}
+from (
+    select _member, null as _row, _writer as _writers, {{.Keys ""}}
+        {{range .Values}}, {{if not ($.Write .)}}{{$.Null .Type}} as {{end}}{{.Column}}{{end}}
+    from {{.Relation}} r
+) r
 {{end}}
 
 {{define "append"}}

@@ -41,10 +41,11 @@ func (s *step) records(ctx context.Context) (store.Records, error) {
 	}
 	records.Relation = "(select " + order + " as _order, * from (" + rows + ") r)"
 	if ordered && s.members[0].verdictTable == "" && !records.Removes && len(s.members) == 1 {
+		records.Count = s.members[0].survey.passing
 		return records, nil // cheap enough to be read several times as it is
 	}
-	_, err := s.tx.Compute(ctx, "_records", "select * from "+records.Relation+" r")
-	records.Relation = "_records"
+	count, err := s.tx.Compute(ctx, "_records", "select * from "+records.Relation+" r")
+	records.Relation, records.Count = "_records", count
 	return records, err
 }
 
