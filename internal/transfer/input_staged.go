@@ -101,6 +101,7 @@ func (s stagedInput) extract(ctx context.Context, tx warehouse.Tx, table string,
 	if extracted.table = table; len(parts) == 0 {
 		return extracted, tx.Load(ctx, table, columns)
 	}
+	loader := warehouse.Loader{Tx: tx, Table: table}
 	err = s.readAhead(ctx, parts, extracted.shift, func(batches []record.Batch) (err error) {
 		for _, records := range batches {
 			extracted.erased += records.Erased()
@@ -108,10 +109,11 @@ func (s stagedInput) extract(ctx context.Context, tx warehouse.Tx, table string,
 			extracted.paired = extracted.paired || records.HasValues(record.PairedColumn)
 			extracted.moved = extracted.moved || len(schema.Key) > 0 && records.HasValues(schema.OldKeyColumn(0))
 		}
-		if len(parts) > 1 || wanted.only != (store.Range{}) { // a replay has prepared the engine for just these columns
+		if wanted.only != (store.Range{}) { // a replay has prepared the engine for just these columns
 			return tx.Load(ctx, table, columns, batches...)
 		}
-		extracted.table, err = warehouse.LoadFilled(ctx, tx, table, batches)
+		err = loader.Add(ctx, batches)
+		extracted.table = loader.Relation()
 		return err
 	})
 	condition := record.NotErased

@@ -155,3 +155,20 @@ func TestConnectionsHaveTheProjectsZone(t *testing.T) {
 		})
 	})
 }
+
+func TestLoaderTakesColumnsThatFillLater(t *testing.T) {
+	each(t, func(f fixture) {
+		columns := []record.Column{f.column("n", "integer"), f.column("late", "text"), f.column("unset", "date")}
+		late := record.NewBuilder(columns)
+		late.SetText(1, "here")
+		late.EndRow()
+		f.write(func(tx warehouse.Tx) {
+			loader := warehouse.Loader{Tx: tx, Table: "work"}
+			for _, batch := range []record.Batch{f.batch(columns, "1"), f.batch(columns, "2"), late.Batch(), f.batch(columns, "4")} {
+				f.must(loader.Add(f.Context(), []record.Batch{batch}))
+			}
+			const query = "select count(*), cast(sum(n) as bigint), max(late), count(late), count(unset) from "
+			f.expectIn(tx, query+loader.Relation()+" r", "7 7 here 1 0")
+		})
+	})
+}
