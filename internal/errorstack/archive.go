@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"freshet/internal/record"
 	"freshet/internal/warehouse"
 )
 
@@ -36,20 +35,12 @@ func (s Stack) Settle(ctx context.Context, tx warehouse.Tx, condition string, ou
 	return tallies, err
 }
 
-// Supersede settles the entries that the verdicts say so of. It uses a work table of the given name.
-func (s Stack) Supersede(ctx context.Context, tx warehouse.Tx, v *Verdicts, request int64, table string) ([]Tally, error) {
-	if len(v.settled) == 0 {
+// Supersede settles the entries that the verdicts say so of.
+func (s Stack) Supersede(ctx context.Context, tx warehouse.Tx, v *Verdicts, request int64) ([]Tally, error) {
+	if !v.settles {
 		return nil, nil
 	}
-	columns := textColumns("_group")
-	rows := record.NewBuilder(columns)
-	for group, before := range v.settled {
-		addRow(rows, before, group)
-	}
-	if err := tx.Load(ctx, table, columns, rows.Batch()); err != nil {
-		return nil, err
-	}
-	later := "from " + table + " t where t._group = s._group and t._record > s._record"
+	later := "from " + v.settledTable() + " t where t._group = s._group and t._record > s._record"
 	return s.Settle(ctx, tx, "exists (select 1 "+later+")", Superseded, request, "(select t._record "+later+")")
 }
 

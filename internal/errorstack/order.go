@@ -24,22 +24,28 @@ type Blocker struct {
 	Moves bool // one of the group's entries belongs to a second group too, so none can be superseded
 }
 
-// Verdicts say which records cannot be applied now.
+// Verdicts say which records cannot be applied now. They are in a work table, and only their counts are here.
 type Verdicts struct {
+	Table                    string // it exists once there is Any, or after Create
 	Failed, Held, Superseded int64
+	Recent                   Failures
 
-	states     []State // by candidate; empty for one that passes
-	candidates []Candidate
-	settled    map[string]int64 // by group: the record before which its entries on the stack are superseded
-	by         map[int]int64    // by candidate: the record that supersedes it
-	table      string           // into which they were loaded
+	settles bool // some groups are in the settledTable
+}
+
+// Failures are the records that failed, From a given one on.
+type Failures struct {
+	From, Count int64
+	First       Candidate
 }
 
 // Decide keeps each group in order: a record is held if an earlier one of its group is failed or held, now or on the
-// stack. The candidates are in the order of arrival.
-func Decide(candidates []Candidate, blockers map[string]Blocker) *Verdicts {
-	v := &Verdicts{states: make([]State, len(candidates)), candidates: candidates, settled: map[string]int64{}, by: map[int]int64{}}
-	d := decision{Verdicts: v, blockers: blockers, stacked: map[string][]int{}, moved: map[string]bool{}}
+// stack. The candidates are in the order of arrival. Several calls add up, if their candidates share no group.
+func (v *Verdicts) Decide(ctx context.Context, tx warehouse.Tx, candidates []Candidate, blockers map[string]Blocker) error {
+	d := decision{
+		candidates: candidates, blockers: blockers, states: make([]State, len(candidates)),
+		settled: map[string]int64{}, by: map[int]int64{}, stacked: map[string][]int{}, moved: map[string]bool{},
+	}
 	for start := 0; start < len(candidates); {
 		end := start + 1
 		if candidates[start].Paired && end < len(candidates) && candidates[end].Record == candidates[start].Record+1 {
@@ -48,24 +54,41 @@ func Decide(candidates []Candidate, blockers map[string]Blocker) *Verdicts {
 		d.decide(start, end)
 		start = end
 	}
-	for _, state := range v.states {
+	for i, state := range d.states {
 		switch state {
 		case Failed:
 			v.Failed++
+			v.Recent.add(candidates[i])
 		case Held:
 			v.Held++
 		case Superseded:
 			v.Superseded++
 		}
 	}
-	return v
+	v.settles = v.settles || len(d.settled) > 0
+	if err := load(ctx, tx, v.Table, d.verdictRows()); err != nil {
+		return err
+	}
+	return load(ctx, tx, v.settledTable(), d.settledRows())
+}
+
+func (f *Failures) add(failed Candidate) {
+	if failed.Record < f.From {
+		return
+	}
+	if f.Count++; f.Count == 1 || failed.Record < f.First.Record {
+		f.First = failed
+	}
 }
 
 type decision struct {
-	*Verdicts
-	blockers map[string]Blocker
-	stacked  map[string][]int // by group: the candidates so far that are failed or held
-	moved    map[string]bool  // groups in which one of those has a second group
+	candidates []Candidate
+	blockers   map[string]Blocker
+	states     []State          // by candidate; empty for one that passes
+	settled    map[string]int64 // by group: the record before which its entries on the stack are superseded
+	by         map[int]int64    // by candidate: the record that supersedes it
+	stacked    map[string][]int // by group: the candidates so far that are failed or held
+	moved      map[string]bool  // groups in which one of those has a second group
 }
 
 // decide deals with one record, or with a pair of images.
@@ -129,15 +152,11 @@ func (s Stack) Blockers(input, groups string, after int64) string {
 // Any reports whether some record is kept from being applied.
 func (v *Verdicts) Any() bool { return v.Failed+v.Held+v.Superseded > 0 }
 
-// FailedFrom lists the records that failed, from a given one on.
-func (v *Verdicts) FailedFrom(first int64) (failed []Candidate) {
-	for i, state := range v.states {
-		if state == Failed && v.candidates[i].Record >= first {
-			failed = append(failed, v.candidates[i])
-		}
-	}
-	return failed
-}
+// Supersedes reports whether a record has settled others, of the batch or on the stack.
+func (v *Verdicts) Supersedes() bool { return v.Superseded > 0 || v.settles }
+
+// settledTable has each _group whose entries on the stack are superseded, with the _record that does it.
+func (v *Verdicts) settledTable() string { return v.Table + "_settled" }
 
 func textColumns(names ...string) []record.Column {
 	columns := []record.Column{record.NumberColumn}
@@ -159,22 +178,41 @@ func addRow(rows *record.Builder, number int64, texts ...string) {
 	rows.EndRow()
 }
 
-// Load makes a work table with a row for each record that is kept from being applied.
-func (v *Verdicts) Load(ctx context.Context, tx warehouse.Tx, table string) error {
+// Create makes the Table although there are no verdicts.
+func (v *Verdicts) Create(ctx context.Context, tx warehouse.Tx) error {
+	return tx.Load(ctx, v.Table, verdictColumns)
+}
+
+func load(ctx context.Context, tx warehouse.Tx, table string, rows record.Batch) error {
+	if rows.Len() == 0 {
+		return nil
+	}
+	return tx.Load(ctx, table, rows.Columns, rows)
+}
+
+func (d *decision) settledRows() record.Batch {
+	rows := record.NewBuilder(textColumns("_group"))
+	for group, before := range d.settled {
+		addRow(rows, before, group)
+	}
+	return rows.Batch()
+}
+
+// verdictRows has a row for each record that is kept from being applied.
+func (d *decision) verdictRows() record.Batch {
 	rows := record.NewBuilder(verdictColumns)
-	for i, state := range v.states {
-		candidate, fault, by := v.candidates[i], Fault{}, ""
+	for i, state := range d.states {
+		candidate, fault, by := d.candidates[i], Fault{}, ""
 		if state != Held && candidate.Fault != nil {
 			fault = *candidate.Fault
 		}
 		if state == Superseded {
-			by = strconv.FormatInt(v.by[i], 10)
+			by = strconv.FormatInt(d.by[i], 10)
 		}
 		if state != "" {
 			addRow(rows, candidate.Record, string(state), candidate.Group, candidate.OldGroup,
 				string(fault.Step), fault.Reason, fault.Field, fault.Value, by)
 		}
 	}
-	v.table = table
-	return tx.Load(ctx, table, verdictColumns, rows.Batch())
+	return rows.Batch()
 }

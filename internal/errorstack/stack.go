@@ -108,7 +108,7 @@ func (s Stack) Define(ctx context.Context, tx warehouse.Tx, was *record.Schema, 
 // Add stacks the records of the work table input that have a verdict. If the request is halted, the others wait too.
 func (s Stack) Add(ctx context.Context, tx warehouse.Tx, input string, v *Verdicts, request int64, halted bool) error {
 	_, err := tx.Exec(ctx, statements.Render("add", statement{
-		Stack: s, Input: input, Verdicts: v.table, Superseded: v.Superseded > 0, Request: request,
+		Stack: s, Input: input, Verdicts: v.Table, Superseded: v.Superseded > 0, Request: request,
 		Now: control.Now().UnixMicro(), Halted: halted,
 	}))
 	return err

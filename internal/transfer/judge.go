@@ -28,7 +28,7 @@ const overflowed = "overflow"
 
 // judge decides which records go to the store, and which to the error stack.
 func (m *member) judge(ctx context.Context) error {
-	m.verdicts, m.verdictTable, m.halted = errorstack.Decide(nil, nil), "", false
+	m.verdicts, m.verdictTable, m.halted = &errorstack.Verdicts{Table: m.table("no_verdicts")}, "", false
 	if err := m.takeSurvey(ctx); err != nil {
 		return err
 	}
@@ -38,26 +38,37 @@ func (m *member) judge(ctx context.Context) error {
 	if m.survey.failures == 0 && m.book.Stacked == 0 {
 		return nil
 	}
-	candidates, blockers, err := m.findCandidates(ctx)
+	pages, err := m.findCandidates(ctx)
+	if err == nil {
+		err = m.decide(ctx, pages)
+	}
 	if err != nil {
 		return err
 	}
-	m.verdicts = errorstack.Decide(candidates, blockers)
-	if m.halted = m.halts(m.verdicts); m.halted {
-		for i := range candidates {
-			candidates[i].Settles = false // nothing is applied, so nothing is settled
-		}
-		m.verdicts = errorstack.Decide(candidates, blockers)
+	if m.halted = m.halts(m.verdicts); m.halted && m.verdicts.Supersedes() {
+		err = m.decide(ctx, pages) // nothing is applied, so nothing is settled
 	}
-	if !m.verdicts.Any() {
-		return nil
-	}
-	m.judgements++
-	m.verdictTable = m.table(fmt.Sprint("verdicts", m.judgements))
-	if err := m.verdicts.Load(ctx, m.tx, m.verdictTable); err != nil {
+	if err != nil || !m.verdicts.Any() {
 		return err
 	}
+	m.verdictTable = m.verdicts.Table
 	return m.takeSurvey(ctx)
+}
+
+// decide makes new verdicts on the candidates of some pages.
+func (m *member) decide(ctx context.Context, pages []string) error {
+	m.judgements++
+	m.verdicts = &errorstack.Verdicts{Table: m.table(fmt.Sprint("verdicts", m.judgements)), Recent: errorstack.Failures{From: m.redFrom}}
+	for _, page := range pages {
+		candidates, blockers, err := m.readCandidates(ctx, page)
+		if err == nil {
+			err = m.verdicts.Decide(ctx, m.tx, candidates, blockers)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (m *member) takeSurvey(ctx context.Context) error {
@@ -71,14 +82,35 @@ func (m *member) takeSurvey(ctx context.Context) error {
 	return err
 }
 
-func (m *member) findCandidates(ctx context.Context) ([]errorstack.Candidate, map[string]errorstack.Blocker, error) {
+// findCandidates gives them as relations. Where they might not fit into memory, each is a page of whole groups. That
+// takes groups which have no bearing on each other, so no pairs, moves or records with several rows.
+func (m *member) findCandidates(ctx context.Context) (pages []string, _ error) {
 	view := m.view()
 	if _, err := m.tx.Compute(ctx, view.Marks(), statements.Render("marks", view)); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
+	all, most := statements.Render("candidates", view), max(m.batchSize/bytesPerCandidate, 1)
+	if m.batch.records <= most || view.Linked() || m.SQL != nil {
+		return []string{"(" + all + ") c"}, nil
+	}
+	const ranked = "select *, rank() over (order by _group, case when _group = '' then _record end) as _rank from (%s) c"
+	count, err := m.tx.Compute(ctx, m.table("candidates"), fmt.Sprintf(ranked, all))
+	for after := int64(0); after < count; after += most {
+		ranks := store.Range{After: after, UpTo: after + most}
+		pages = append(pages, m.table("candidates")+" where "+ranks.Holds("_rank"))
+	}
+	return pages, err
+}
+
+// bytesPerCandidate is the share of the batch size that a candidate is given. With its verdict, it takes some more.
+const bytesPerCandidate = 256
+
+func (m *member) readCandidates(ctx context.Context, page string) ([]errorstack.Candidate, map[string]errorstack.Blocker, error) {
+	const query = `select _record, _part = 0, _group, _failure, _departs, _complete, _paired, _borrows, _reason, _field, _value,
+		_since, _moves from %s order by _record, _part`
 	var candidates []errorstack.Candidate
 	blockers := map[string]errorstack.Blocker{}
-	err := control.Select(m.tx, statements.Render("candidates", view)).Each(ctx, func(rows *sql.Rows) error {
+	err := control.Select(m.tx, fmt.Sprintf(query, page)).Each(ctx, func(rows *sql.Rows) error {
 		var (
 			mark                        errorstack.Candidate
 			blocker                     errorstack.Blocker
@@ -99,7 +131,7 @@ func (m *member) findCandidates(ctx context.Context) ([]errorstack.Candidate, ma
 			candidate.OldGroup = mark.Group
 		} else {
 			// Once a key has left for a sibling, this transfer's earlier records must not bring it back.
-			candidate.Group, candidate.Settles = mark.Group, departs && m.Shares() || m.Spec.Errors.Supersede && complete
+			candidate.Group, candidate.Settles = mark.Group, !m.halted && (departs && m.Shares() || m.Spec.Errors.Supersede && complete)
 		}
 		if failure != "" && candidate.Fault == nil {
 			candidate.Fault = m.explain(mark.Record, failure, &conversion)

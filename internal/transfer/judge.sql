@@ -39,17 +39,17 @@ troubled as (
     select _group from {{.Marks}} where _failure is not null
     {{if .Stacked}} union select _group from blockers {{end}}
 )
-select m._record, m._part = 0, coalesce(m._group, ''), coalesce(m._failure, ''), {{template "departs" "m"}},
-    m._mode <> 'before' and (i._absent is null or m._mode in ('delete', 'reverse')), coalesce(i._paired, false),
-    i._absent is not null,
-    coalesce(i._reason, ''), coalesce(i._field, ''), coalesce(i._value, ''),
-    coalesce(b._since, 0), coalesce(b._moves, false)
+select m._record, m._part, coalesce(m._group, '') as _group, coalesce(m._failure, '') as _failure,
+    {{template "departs" "m"}} as _departs,
+    m._mode <> 'before' and (i._absent is null or m._mode in ('delete', 'reverse')) as _complete,
+    coalesce(i._paired, false) as _paired, i._absent is not null as _borrows,
+    coalesce(i._reason, '') as _reason, coalesce(i._field, '') as _field, coalesce(i._value, '') as _value,
+    coalesce(b._since, 0) as _since, coalesce(b._moves, false) as _moves
 from {{.Marks}} m
 join {{.Input}} i on i._record = m._record
 left join blockers b on b._group = m._group
 where {{if .Linked}} exists (select 1 from troubled)
     {{else}} m._failure is not null or m._group in (select _group from troubled) {{end}}
-order by m._record, m._part
 {{end}}
 
 {{/* rows: what one transfer hands to the store. */}}

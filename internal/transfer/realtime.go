@@ -276,7 +276,7 @@ func (m *member) account(ctx context.Context) error {
 	}
 	if m.halted {
 		m.book.RedRequest = m.request.Number
-		m.request.stop(m.verdicts.FailedFrom(0))
+		m.request.stop(m.verdicts.Recent)
 	} else {
 		m.noteWarnings()
 	}

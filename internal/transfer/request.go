@@ -110,8 +110,8 @@ func (r *Request) note(text string, records int64) {
 const stoppedAt = "stopped at "
 
 // stop turns the request red, and names the first of the records that have failed.
-func (r *Request) stop(failed []errorstack.Candidate) {
-	r.stopAt(fmt.Sprintf("record %d: %s", failed[0].Record, failed[0].Fault.Reason), int64(len(failed)))
+func (r *Request) stop(failed errorstack.Failures) {
+	r.stopAt(fmt.Sprintf("record %d: %s", failed.First.Record, failed.First.Fault.Reason), failed.Count)
 }
 
 func (r *Request) stopAt(what string, records int64) {

@@ -241,7 +241,7 @@ func (try *retry) apply(ctx context.Context, b *book, entries batch) (err error)
 	}
 	m := try.newMember(b, request, entries)
 	m.alone, m.wary, m.again, m.variables = b.Shares(), try.wary, true, try.variables
-	m.halts = func(v *errorstack.Verdicts) bool { return exceeded(b.Spec.Errors, int64(len(v.FailedFrom(first))), 0) }
+	m.redFrom, m.halts = first, func(v *errorstack.Verdicts) bool { return exceeded(b.Spec.Errors, v.Recent.Count, 0) }
 	origin := store.Origin{Input: store.FromErrorStack, Records: try.tried, Extent: store.Delta, ArrivedAt: control.Now()}
 	changed, err := m.restate(ctx, func() error { return run(ctx, []*step{{tx: b.tx, members: []*member{m}, origin: origin}}) })
 	if err != nil {
@@ -261,9 +261,8 @@ func (try *retry) apply(ctx context.Context, b *book, entries batch) (err error)
 	}
 	red, err := b.request(ctx, b.RedRequest)
 	if err == nil {
-		failed := m.verdicts.FailedFrom(first)
-		red.stop(failed)
-		request.stop(failed)
+		red.stop(m.verdicts.Recent)
+		request.stop(m.verdicts.Recent)
 	}
 	return err
 }

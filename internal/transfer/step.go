@@ -42,8 +42,10 @@ type member struct {
 	// a lookup to see. Then no expression is given the chance to raise one.
 	wary bool
 	// halts says whether the failures turn the request red, in which case nothing is applied.
-	halts    func(*errorstack.Verdicts) bool
-	grouping func() string
+	halts     func(*errorstack.Verdicts) bool
+	redFrom   int64 // the first record whose failure counts for that, and goes into verdicts.Recent
+	grouping  func() string
+	batchSize int64
 
 	filled, evaluated string
 	plain             *evaluation
@@ -62,7 +64,7 @@ type member struct {
 func (r *Runner) newMember(b *book, request *Request, records batch) *member {
 	return &member{
 		Transfer: b.Transfer, tx: b.tx, book: b, request: request, batch: records, whole: records,
-		extent: request.Extent, variables: request.Variables, rival: r.Plan.Rival(b.Transfer),
+		extent: request.Extent, variables: request.Variables, rival: r.Plan.Rival(b.Transfer), batchSize: r.BatchSize,
 		halts:    func(*errorstack.Verdicts) bool { return false },
 		grouping: func() string { return r.Plan.Grouping(b.Transfer) },
 	}
@@ -188,7 +190,7 @@ func (m *member) verdictsTable(ctx context.Context) (string, error) {
 	if m.verdictTable != "" {
 		return m.verdictTable, nil
 	}
-	return m.table("no_verdicts"), m.verdicts.Load(ctx, m.tx, m.table("no_verdicts"))
+	return m.verdicts.Table, m.verdicts.Create(ctx, m.tx)
 }
 
 // stack puts the records that are kept back on the error stack, as they are in a work table with today's schema. If
@@ -223,7 +225,7 @@ func inTurn(ctx context.Context, steps ...func(context.Context) error) error {
 }
 
 func (m *member) supersede(ctx context.Context) error {
-	superseded, err := m.Stack().Supersede(ctx, m.tx, m.verdicts, m.request.Number, m.table("settled"))
+	superseded, err := m.Stack().Supersede(ctx, m.tx, m.verdicts, m.request.Number)
 	if err != nil {
 		return err
 	}

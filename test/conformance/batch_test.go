@@ -34,3 +34,24 @@ func TestBatchThatIsTooLargeForTheEngineIsCut(t *testing.T) {
 		w.wantRows("dst", "1 111 null; 2 2 null; 3 3 null; 4 4 null; 5 5 null")
 	})
 }
+
+// The push has more candidates than a page takes, so its groups are decided one page after another.
+func TestFailuresAreJudgedInPages(t *testing.T) {
+	const records = "id=3 v=bad; id=2 v=bad; id=bad v=1; id=4 v=4; id=1 v=1; id=3 v=3; id=bad v=2; id=2 v=bad; id=5 v=bad; id=3 v=bad"
+	for _, c := range []struct{ errors, stack, rows string }{
+		{"{}", "1 failed; 2 failed; 3 failed; 4 failed; 6 held; 7 held; 8 failed; 9 failed; 10 failed; 11 failed", "4 4 null"},
+		{"{supersede: true}", "3 failed; 4 failed; 8 failed; 9 failed; 10 failed; 11 failed", "1 1 null; 3 3 null; 4 4 null"},
+		{"{supersede: true, max: 2}", "1 failed; 2 failed; 3 failed; 4 failed; 6 held; 7 held; 8 failed; 9 failed; 10 failed; 11 failed", ""},
+	} {
+		t.Run(c.errors, func(t *testing.T) {
+			each(t, simple("", "", "errors: "+c.errors), func(w *world) {
+				w.pause()
+				w.app.Transfers().BatchSize = 512
+				w.resume()
+				w.push("src", "id=1 v=bad | "+records)
+				w.wantStack("t", c.stack)
+				w.wantRows("dst", c.rows)
+			})
+		})
+	}
+}
