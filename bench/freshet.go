@@ -52,7 +52,7 @@ func startProject(ctx context.Context, pattern, dir string, data dataset, opts o
 	if _, err := exec.LookPath(opts.freshetPath); err != nil {
 		return nil, notInstalledError{fmt.Errorf("there is no program %s; run `make build`", opts.freshetPath)}
 	}
-	project := fmt.Sprintf(pattern, joinColumns(data.columns(), "      {name}: {type}", "\n"))
+	project := fmt.Sprintf(pattern, joinColumns(data.columns(), "      {name}: {type}", "\n")) + opts.settings
 	if opts.memory != "" {
 		project += "memory: " + opts.memory + "\n"
 	}

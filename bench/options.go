@@ -15,20 +15,21 @@ type options struct {
 	keys       []keyKind
 	contenders []*contender
 
-	rows, changes, singles, bigFile int64
-	bodySizes                       []int64
-	runs                            int
-	seed                            uint64
+	rows, changes, singles, bigFile, rounds int64
+	bodySizes                               []int64
+	runs                                    int
+	seed                                    uint64
 
 	peerLimit, readerPause, delayDuration time.Duration
 
 	freshetPath, chdbDir, memory string
+	settings                     string // further lines of the project file
 }
 
 func parseOptions(args []string) (options, error) {
 	var o options
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
-	only := flags.String("only", "bulk,groupby,single,delay,file,bigfile,reload,undo", "workloads")
+	only := flags.String("only", "bulk,groupby,single,delay,file,bigfile,reload,undo", "workloads; churn is left out by default")
 	keys := flags.String("keys", "int,text", "kinds of key; bulk, groupby and file run with both, the others with int")
 	systems := flags.String("systems", "freshet,rules,stack,postgres,clickhouse,duckdb",
 		"systems; rules and stack are variants of Freshet, and so is onpostgres, which is left out by default")
@@ -37,6 +38,7 @@ func parseOptions(args []string) (options, error) {
 	flags.Int64Var(&o.changes, "changes", 2_000_000, "bulk: changes per run")
 	flags.Int64Var(&o.singles, "singles", 64_000, "single: pushes per run")
 	flags.Int64Var(&o.bigFile, "big", 5_000_000_000, "bigfile: bytes in the file")
+	flags.Int64Var(&o.rounds, "rounds", 20_000, "churn: replacements")
 	flags.IntVar(&o.runs, "runs", 3, "runs per workload")
 	flags.Uint64Var(&o.seed, "seed", 1, "seed of the data")
 	flags.DurationVar(&o.peerLimit, "limit", 10*time.Second, "bulk: a peer gets no further bodies after this long; 0 for no limit")
@@ -50,8 +52,8 @@ func parseOptions(args []string) (options, error) {
 	switch {
 	case flags.NArg() > 0:
 		return o, fmt.Errorf("unexpected argument %q; lists are separated by commas", flags.Arg(0))
-	case o.rows < 1 || o.changes < 1 || o.runs < 1:
-		return o, errors.New("-rows, -changes and -runs must be at least 1")
+	case o.rows < 1 || o.changes < 1 || o.rounds < 1 || o.runs < 1:
+		return o, errors.New("-rows, -changes, -rounds and -runs must be at least 1")
 	case o.singles < singleClients:
 		return o, fmt.Errorf("-singles must be at least %d, one for each client", singleClients)
 	case o.delayDuration < delayTick:

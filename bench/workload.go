@@ -17,6 +17,7 @@ type workload struct {
 	fromEmpty bool
 	adjust    func(*options)
 	once      bool // it takes too long to be repeated
+	unhurried bool // and may take longer than a step
 	// run measures once, and leaves the store's ledger up to date. Its first figure is the one that is compared.
 	run func(context.Context, *store) ([]figure, error)
 }
@@ -43,7 +44,7 @@ func allWorkloads(bodySizes []int64) []workload {
 	for _, size := range bodySizes[1:] {
 		all = append(all, bulkWorkload(size))
 	}
-	return append(all, singleWorkload, delayWorkload, fileWorkload, bigFileWorkload, reloadWorkload, undoWorkload)
+	return append(all, singleWorkload, delayWorkload, fileWorkload, bigFileWorkload, reloadWorkload, undoWorkload, churnWorkload)
 }
 
 func (w workload) appliesTo(c *contender, keys keyKind) bool {
@@ -60,7 +61,11 @@ func (w workload) peer(c *contender) (peer, bool) {
 }
 
 func (w workload) runOnce(ctx context.Context, s *store) ([]figure, error) {
-	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	timeout := stepTimeout
+	if w.unhurried {
+		timeout *= 4
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	return w.run(ctx, s)
 }
