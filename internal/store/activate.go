@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"slices"
 
 	"freshet/internal/control"
 	"freshet/internal/project"
@@ -26,8 +27,10 @@ type Records struct {
 	//	has…      for each optional Write, whether this row writes it
 	Relation string
 	Count    int64 // of its rows
-	Origins  []Origin
-	Writes   []Write
+	// AtOnce is about how many of them fit into the engine's memory with all their values, or 0 for any number.
+	AtOnce  int64
+	Origins []Origin
+	Writes  []Write
 	// These say whether there are any such records. The SQL leaves out what is not needed.
 	Removes, Befores, FansOut bool
 }
@@ -47,6 +50,7 @@ type activation struct {
 	Deletes bool  // the net changes include one
 	// Unique is true if the records are plain, and no two have the same key. AllNew is true if no key has a row either.
 	Unique, AllNew bool
+	slice          Range // see writeSlices
 	tx             warehouse.Tx
 	counts         []Counts
 }
@@ -92,10 +96,37 @@ func (a *activation) merge(ctx context.Context, state State) (err error) {
 		a.counts[0].Inserted = a.Count
 		return a.change(ctx, "open versions", a.Count)
 	}
-	if err := a.fold(ctx); err != nil {
+	if err := a.dropStale(ctx); err != nil {
 		return err
 	}
+	if err := a.findOverflows(ctx); err != nil {
+		return err
+	}
+	if a.Sliced() {
+		return a.writeSlices(ctx)
+	}
 	return a.write(ctx)
+}
+
+// Sliced reports whether there are too many records to join all their values at once.
+func (a *activation) Sliced() bool { return a.AtOnce > 0 && a.Count > a.AtOnce && !a.IsAggregate() }
+
+// InSlice is the condition that the _order of a key's last record is in the slice at hand.
+func (a *activation) InSlice(last string) string { return a.slice.Holds(last) }
+
+// writeSlices takes the keys a slice at a time, by their last records. DuckDB can run out of memory on a join of wide
+// rows that it has to spill.
+func (a *activation) writeSlices(ctx context.Context) error {
+	for {
+		var next sql.NullInt64
+		if err := control.Select(a.tx, fmt.Sprint("select min(_last) from _bounds where _last > ", a.slice.UpTo)).Into(ctx, &next); err != nil || !next.Valid {
+			return err
+		}
+		a.slice = Range{next.Int64 - 1, next.Int64 - 1 + a.AtOnce}
+		if err := a.write(ctx); err != nil {
+			return err
+		}
+	}
 }
 
 // arePlain reports whether all records write their rows, and come from one transfer.
@@ -107,12 +138,6 @@ func (a *activation) mayGoInAsTheyAre() bool {
 
 // fold computes the work table _net: the row that each key ends up with.
 func (a *activation) fold(ctx context.Context) error {
-	if err := a.dropStale(ctx); err != nil {
-		return err
-	}
-	if err := a.findOverflows(ctx); err != nil {
-		return err
-	}
 	if !a.IsAggregate() {
 		_, err := a.compute(ctx, "net")
 		return err
@@ -140,16 +165,20 @@ func (a *activation) findRows(ctx context.Context) error {
 	return err
 }
 
-// write closes and opens the versions that _net calls for.
+// write folds, and closes and opens the versions that _net calls for.
 func (a *activation) write(ctx context.Context) error {
-	total, same, rebooked, err := a.count(ctx)
+	if err := a.fold(ctx); err != nil {
+		return err
+	}
+	before := slices.Clone(a.counts)
+	total, same, rebooked, err := a.count(ctx, before)
 	if err != nil {
 		return err
 	}
 	if same > 0 && a.Hashed() {
 		collisions, err := a.exec(ctx, "confirm same")
 		if err == nil && collisions > 0 {
-			total, _, rebooked, err = a.count(ctx)
+			total, _, rebooked, err = a.count(ctx, before)
 		}
 		if err != nil {
 			return err
@@ -184,14 +213,16 @@ func (a *activation) change(ctx context.Context, statement string, rows int64) e
 	return err
 }
 
-func (a *activation) count(ctx context.Context) (total Counts, same, rebooked int64, err error) {
+// count adds _net to the counts from before.
+func (a *activation) count(ctx context.Context, before []Counts) (total Counts, same, rebooked int64, err error) {
 	err = a.query("count").Each(ctx, func(rows *sql.Rows) error {
 		var member int
 		var inserted, updated, deleted, memberSame, memberRebooked int64
 		if err := rows.Scan(&member, &inserted, &updated, &deleted, &memberSame, &memberRebooked); err != nil {
 			return err
 		}
-		a.counts[member] = Counts{inserted, updated, deleted, a.counts[member].Stale}
+		was := before[member]
+		a.counts[member] = Counts{was.Inserted + inserted, was.Updated + updated, was.Deleted + deleted, was.Stale}
 		total = Counts{total.Inserted + inserted, total.Updated + updated, total.Deleted + deleted, 0}
 		same, rebooked = same+memberSame, rebooked+memberRebooked
 		return nil

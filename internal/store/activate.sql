@@ -19,6 +19,7 @@ select {{.Keys ""}}, max(_order) as _last,
 from {{.Relation}} r
 {{if and .Befores (not .Subtracts)}} where _mode <> 'before' {{end}}
 group by {{.Keys ""}}
+{{if .Sliced}} order by _last {{end}}
 {{end}}
 
 {{/* stored: the current rows of those keys. This is the one search through the store. */}}
@@ -28,6 +29,7 @@ select s.{{.RowID}} as _row, b._last, {{.Keys "b"}} {{.Columns "s" .Fetched}}
 from {{.Table}} s
 join _bounds b on {{.SameKey "b" "s"}}
 where s._closed = 0
+{{if .Sliced}} order by b._last {{end}}
 {{end}}
 
 {{/* stale: the records whose version is below the newest that their row has had since it was last deleted. */}}
@@ -128,7 +130,8 @@ folded as (
     select {{.Keys "s"}}, bit_or(_writer) filter (where _sign > 0) as _writers
         {{range .Folded}}, {{$.Fold .}} as {{.Column}}{{end}}
     from steps s
-    {{if .Removes}} join _bounds b on {{.SameKey "b" "s"}} and s._order > b._removed {{end}}
+    {{if or .Removes .Sliced}} join _bounds b on {{.SameKey "b" "s"}} and s._order > b._removed {{end}}
+    {{if .Sliced}} where {{.InSlice "b._last"}} {{end}}
     group by {{.Keys "s"}}
 ),
 {{end}}
@@ -149,8 +152,9 @@ merged as (
     {{if .Unique}} cross join (select 0 as _member, -1 as _removed, 0 as _written) b
     {{else}} join _bounds b on b._last = r._order
     {{end}}
-    left join _stored s on s._last = r._order
+    left join _stored s on s._last = r._order {{if .Sliced}} and {{.InSlice "s._last"}}{{end}}
     {{if $folds}} left join folded f on {{.SameKey "f" "r"}} {{end}}
+    {{if .Sliced}} where {{.InSlice "r._order"}} {{end}}
 )
 {{template "compared" .}}
 {{end}}

@@ -13,6 +13,8 @@ import (
 // records puts the members' accepted rows into the form that a store activates.
 func (s *step) records(ctx context.Context) (store.Records, error) {
 	records := store.Records{Writes: s.writes(), Origins: s.origins()}
+	// A batch of the usual size is taken at once, even if its values are as small as they come.
+	records.AtOnce = max(s.members[0].batchSize/int64(4*len(s.store().Fields)), 1)
 	var parts []string
 	ordered := true // each row has a record number of its own
 	for i, m := range s.members {

@@ -55,3 +55,20 @@ func TestFailuresAreJudgedInPages(t *testing.T) {
 		})
 	}
 }
+
+// With so small a batch size the store takes one record at a time, and still makes one activation of them.
+func TestLargePushIsWrittenInSlices(t *testing.T) {
+	for rules, rows := range map[string]string{"{}": "1 1 a; 3 7 c; 4 5 null; 5 6 e", "{v: {sum: v}}": "1 2 a; 3 10 c; 4 9 null; 5 6 e"} {
+		t.Run(rules, func(t *testing.T) {
+			each(t, simple("", "", "rules: "+rules), func(w *world) {
+				w.pause()
+				w.app.Transfers().BatchSize = 1
+				w.resume()
+				w.push("src", "id=1 v=1 s=a; id=2 v=2 s=b | id=3 v=3 s=x; id=1 v=1 s=a")
+				w.push("src", "id=4 v=4 s=d; delete id=2; id=3 v=7 s=c; id=5 v=9; id=4 v=5; delete id=5; id=5 v=6 s=e")
+				w.wantRows("dst", rows)
+				w.wantQuery("select count(distinct _at), count(*) filter (where id = 4) from changes.dst", "3 1")
+			})
+		})
+	}
+}
