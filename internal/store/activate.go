@@ -117,16 +117,12 @@ func (a *activation) InSlice(last string) string { return a.slice.Holds(last) }
 // writeSlices takes the keys a slice at a time, by their last records. DuckDB can run out of memory on a join of wide
 // rows that it has to spill.
 func (a *activation) writeSlices(ctx context.Context) error {
-	for {
-		var next sql.NullInt64
-		if err := control.Select(a.tx, fmt.Sprint("select min(_last) from _bounds where _last > ", a.slice.UpTo)).Into(ctx, &next); err != nil || !next.Valid {
-			return err
-		}
-		a.slice = Range{next.Int64 - 1, next.Int64 - 1 + a.AtOnce}
-		if err := a.write(ctx); err != nil {
-			return err
-		}
+	starts, err := control.Collect(ctx, a.query("slices"), func(after *int64) []any { return []any{after} })
+	for i := 0; i < len(starts) && err == nil; i++ {
+		a.slice = Range{starts[i], starts[i] + a.AtOnce}
+		err = a.write(ctx)
 	}
+	return err
 }
 
 // arePlain reports whether all records write their rows, and come from one transfer.

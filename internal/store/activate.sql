@@ -120,6 +120,11 @@ where _sum is not null and _order > 0 and _sign is not null
 order by {{.Keys ""}}, _order
 {{end}}
 
+{{/* slices: the _order after which each begins. _bounds and _stored are sorted, so that a slice reads just its part. */}}
+{{define "slices"}}
+select distinct _last - 1 - (_last - 1) % {{.AtOnce}} from _bounds order by 1
+{{end}}
+
 {{/* net: the row that each key of a standard store ends up with. */}}
 {{define "net"}}
 with
