@@ -60,9 +60,6 @@ type Service struct {
 
 	queued, stirred       lifecycle.Bell
 	reporting, delivering sync.Mutex
-
-	mutex   sync.Mutex
-	failure error // of the last delivery
 }
 
 // New makes a service. Nothing is delivered until Run or Deliver.
@@ -123,7 +120,7 @@ func (m message) queue(ctx context.Context, tx control.Tx) error {
 		_, err = tx.Exec(ctx, "delete from alerts where kind = $1 and subject = $2", string(m.Kind), m.Subject)
 	}
 	if err == nil {
-		_, err = tx.Exec(ctx, "insert into alert_messages select coalesce(max(number), 0) + 1, $1 from alert_messages", string(body))
+		_, err = tx.Exec(ctx, "insert into alert_messages select coalesce(max(number), 0) + 1, $1, '' from alert_messages", string(body))
 	}
 	return err
 }

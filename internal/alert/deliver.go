@@ -34,37 +34,35 @@ func (s *Service) Deliver(ctx context.Context) (err error) {
 	for more := s.IsOn(); more && err == nil; {
 		more, err = s.deliverFirst(ctx)
 	}
-	if ctx.Err() == nil {
-		s.mutex.Lock()
-		defer s.mutex.Unlock()
-		if err != nil && s.failure == nil {
-			slog.Error("an alert could not be delivered, and is kept", "error", err)
-		}
-		s.failure = err
-	}
 	return err
 }
 
 func (s *Service) deliverFirst(ctx context.Context) (found bool, _ error) {
 	const patience = 10 * time.Second
+	const first = "select number, body, failure from alert_messages order by number limit 1"
 	var number int64
-	var body string
-	found, err := control.Select(s.db, "select number, body from alert_messages order by number limit 1").Find(ctx, &number, &body)
+	var body, failure string
+	found, err := control.Select(s.db, first).Find(ctx, &number, &body, &failure)
 	if err != nil || !found {
 		return false, err
 	}
 	// A shutdown lets a call finish that is nearly through, or the next start would repeat it.
-	call, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	lasting := context.WithoutCancel(ctx)
+	call, cancel := context.WithTimeout(lasting, patience)
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, cancel) })()
-	if err := Post(call, s.webhook(), nil, body); err != nil {
+	exec := func(statement string, args ...any) error {
+		return s.db.Write(lasting, func(tx control.Tx) error { _, err := tx.Exec(lasting, statement, args...); return err })
+	}
+	if err = Post(call, s.webhook(), nil, body); err == nil {
+		return true, exec("delete from alert_messages where number = $1", number)
+	} else if ctx.Err() != nil || err.Error() == failure {
 		return true, err
 	}
-	ctx = context.WithoutCancel(ctx)
-	return true, s.db.Write(ctx, func(tx control.Tx) error {
-		_, err := tx.Exec(ctx, "delete from alert_messages where number = $1", number)
-		return err
-	})
+	if failure == "" {
+		slog.Error("an alert could not be delivered, and is kept", "error", err)
+	}
+	return true, errors.Join(err, exec("update alert_messages set failure = $2 where number = $1", number, err.Error()))
 }
 
 // Backlog is the messages that the receiver has not taken.
@@ -73,22 +71,21 @@ type Backlog struct {
 	Cause    string `json:"cause"`
 }
 
-// Undelivered is nil unless a delivery has failed.
+// Undelivered is nil unless a delivery has failed, in this process or an earlier one.
 func (s *Service) Undelivered(ctx context.Context) (*Backlog, error) {
-	s.mutex.Lock()
-	failure := s.failure
-	s.mutex.Unlock()
-	if failure == nil || !s.IsOn() {
-		return nil, nil
+	const query = "select count(*), coalesce(max(failure), '') from alert_messages" // only the first can have failed
+	var backlog Backlog
+	if err := control.Select(s.db, query).Into(ctx, &backlog.Messages, &backlog.Cause); err != nil || backlog.Cause == "" || !s.IsOn() {
+		return nil, err
 	}
-	backlog := &Backlog{Cause: failure.Error()}
-	return backlog, control.Select(s.db, "select count(*) from alert_messages").Into(ctx, &backlog.Messages)
+	return &backlog, nil
 }
 
 // client follows no redirect, which would turn a POST into a GET that looks like a success.
 var client = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 
-// Post calls a webhook with JSON, unless the headers say otherwise. Its errors leave out the URL, which may be a secret.
+// Post calls a webhook with JSON, unless the headers say otherwise. Its errors leave out the URL, host and all,
+// since that may be a secret.
 func Post(ctx context.Context, address string, headers map[string]string, body string) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, strings.NewReader(body))
 	if err != nil {
@@ -99,8 +96,10 @@ func Post(ctx context.Context, address string, headers map[string]string, body s
 		request.Header.Set(name, value)
 	}
 	response, err := client.Do(request)
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		return fmt.Errorf("the webhook does not answer: %w", failure.Err)
+	if failure, ok := errors.AsType[*url.Error](err); ok && failure.Timeout() {
+		return errors.New("the webhook does not answer in time")
+	} else if ok {
+		return errors.New("the webhook does not answer: " + strings.ReplaceAll(failure.Err.Error(), request.URL.Hostname(), "HOST"))
 	} else if err != nil {
 		return err
 	}

@@ -49,12 +49,21 @@ func TestRedRequestsAndStackedRecordsAlertOnce(t *testing.T) {
 		w.wantAlerts(hook, "")
 		w.discard("t", 1)
 		w.wantAlerts(hook, "")
+		w.reopen()
 		backlog := get[api.Status](w, "/v1/status").Undelivered
 		w.equal("the backlog", *backlog, alert.Backlog{Messages: 2, Cause: "the webhook answers 502 Bad Gateway"})
 		hook.status.Store(http.StatusOK)
 		w.reopen()
 		w.wantAlerts(hook, "red transfer/t resolved; stacked transfer/t resolved")
 	})
+}
+
+func TestAFailedDeliveryDoesNotNameTheHost(t *testing.T) {
+	hook := newReceiver(t)
+	hook.Close()
+	if err := alert.Post(t.Context(), hook.URL, nil, ""); err == nil || !strings.Contains(err.Error(), "dial tcp HOST:") {
+		t.Errorf("the error is %v", err)
+	}
 }
 
 func TestLagAlertsAreQuietWhileAChainHasStoppedTheSource(t *testing.T) {

@@ -171,5 +171,6 @@ create table alerts (
 
 create table alert_messages (
     number bigint primary key,
-    body text not null
+    body text not null,
+    failure text not null -- of its last delivery; empty before the first
 );
