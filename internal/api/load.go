@@ -226,8 +226,7 @@ func (l *loading) run(ctx context.Context, stage stageFunc) (Loaded, error) {
 		loaded.Fail(err) // what has been staged must not look refused
 	}
 	l.tell(LoadEvent{Step: "activating"})
-	l.Daemon.Hurry(source.Stream)
-	if err := l.Daemon.Await(ctx, source.Stream); err != nil && !daemon.IsStall(err) {
+	if err := l.Daemon.Rush(ctx, source.Stream); err != nil && !daemon.IsStall(err) {
 		return loaded, err
 	} else if err != nil && l.Daemon.IsRunning(source.Name) {
 		loaded.Fail(err)

@@ -49,13 +49,19 @@ func (s *server) routeRealtime(api huma.API) {
 	route(api, http.MethodPost, "/v1/daemons/{number}/stop", "Stop a daemon, which keeps its sources", turn(false))
 }
 
-// startRealtime answers once what was staged meanwhile has arrived, so that what is done next sees it.
+// startRealtime answers once the pushes and files that came meanwhile have arrived, so that what is done next sees them.
 func (s *server) startRealtime(ctx context.Context, in *sourcesCall) ([]daemon.Switched, error) {
 	switched, err := s.Daemon.StartRealtime(ctx, in.Body.Sources, callerOf(ctx))
+	if err != nil {
+		return nil, err
+	}
 	for _, one := range switched {
-		if err == nil {
-			err = s.followUp(ctx, one.Source)
+		if loader := s.Loaders[one.Source]; loader.HasPath() && !one.LeftAlone {
+			_, _ = loader.Look(ctx) // real time has started all the same, and status names a file that is refused
+		}
+		if err := s.followUp(ctx, one.Source); err != nil {
+			return nil, err
 		}
 	}
-	return switched, err
+	return switched, nil
 }

@@ -278,8 +278,7 @@ func (s *server) releaseRequest(ctx context.Context, in *identified) (Request, e
 // followUp waits until the transfers of a source or store have dealt with what a command did. One that is not moving is
 // no failure of the command.
 func (s *server) followUp(ctx context.Context, name string) error {
-	s.Daemon.Hurry(name)
-	if err := s.Daemon.Await(ctx, name); !daemon.IsStall(err) {
+	if err := s.Daemon.Rush(ctx, name); !daemon.IsStall(err) {
 		return err
 	}
 	return nil

@@ -128,6 +128,16 @@ func (d *Daemon) Hurry(name string) {
 	d.Announce(name)
 }
 
+// Rush is Hurry and then Await, which waits for no period however much is announced in between.
+func (d *Daemon) Rush(ctx context.Context, name string) error {
+	if w := d.newest.Load().workers[name]; w != nil {
+		w.resting.Add(1)
+		defer w.resting.Add(-1)
+	}
+	d.Hurry(name)
+	return d.Await(ctx, name)
+}
+
 // Await returns once all that was announced for a source or store is in the stores that follow it, at any depth. If a
 // transfer on the way is not moving, it returns that Stall after waiting for the others.
 func (d *Daemon) Await(ctx context.Context, name string) error {
@@ -143,6 +153,11 @@ func (d *Daemon) Await(ctx context.Context, name string) error {
 	} else if err != nil {
 		return err
 	}
+	return d.awaitStores(ctx, w)
+}
+
+// awaitStores is Await for the stores that a worker fills.
+func (d *Daemon) awaitStores(ctx context.Context, w *worker) error {
 	var stalls []error
 	for _, t := range w.transfers {
 		if !t.IsRealtime() {

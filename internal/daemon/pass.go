@@ -13,7 +13,7 @@ import (
 
 // pass does what is due: it closes the source's request if that is, and has the transfers take what is waiting.
 func (w *worker) pass(ctx context.Context) {
-	w.alarm = time.Time{}
+	w.alarm, w.cutShort = time.Time{}, false
 	hurried := w.hurried.Swap(false)
 	if w.source != nil && (w.closing == nil || w.closing.isDue(hurried)) {
 		deadline, err := w.runner.Staging.CloseIfDue(ctx, w.source.Source)
@@ -77,7 +77,12 @@ func (w *worker) catchUp(ctx context.Context, transfers []*plan.Transfer) error 
 		return w.rest(ctx, transfers)
 	}
 	began := time.Now()
-	rest, err := w.runner.CatchUp(ctx, transfers, transfer.Pace{UpTo: w.upTo.Load, GoOn: w.isOn})
+	upTo := func() int64 {
+		position := w.upTo.Load()
+		w.cutShort = w.cutShort || position > 0
+		return position
+	}
+	rest, err := w.runner.CatchUp(ctx, transfers, transfer.Pace{UpTo: upTo, GoOn: w.isOn})
 	if w.closedAll = false; err != nil {
 		return err
 	} else if rest.Took {

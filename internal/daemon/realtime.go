@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"freshet/internal/control"
@@ -100,27 +99,41 @@ func (d *Daemon) revive(name string) {
 // StopRealtime takes sources off their daemons, and closes their requests.
 func (d *Daemon) StopRealtime(ctx context.Context, names []string, by string) ([]Switched, error) {
 	sources, err := d.chosen(names)
+	if err != nil {
+		return nil, err
+	}
 	switched := []Switched{}
 	for _, source := range sources {
-		a := d.roster.roll().sources[source.Name]
-		one := Switched{Source: source.Name, Daemon: a.Daemon, LeftAlone: !a.On}
-		if err == nil && a.On {
-			one.Closed, err = d.stop(ctx, source, by)
+		// One that comes during another waits for that, or its caller would go on while records still arrive.
+		w := d.workers[source.Stream]
+		waited := w.stopping.hold(ctx, func() {
+			a := d.roster.roll().sources[source.Name]
+			one := Switched{Source: source.Name, Daemon: a.Daemon, LeftAlone: !a.On}
+			if a.On {
+				one.Closed, err = d.stop(ctx, w, by)
+			} else {
+				err = w.awaitIdle(ctx)
+			}
+			switched = append(switched, one)
+		})
+		if err := errors.Join(waited, err); err != nil {
+			return nil, err
 		}
-		switched = append(switched, one)
 	}
-	return switched, err
+	return switched, nil
 }
 
 // stop can be repeated from wherever it is cut short. Once the assignment is gone, the worker finishes it by itself.
-func (d *Daemon) stop(ctx context.Context, source *plan.Source, by string) (closedID string, _ error) {
+func (d *Daemon) stop(ctx context.Context, w *worker, by string) (closedID string, _ error) {
+	source := w.source
 	closed, err := d.transfers.Staging.CloseRequest(ctx, source.Source)
 	if err != nil {
 		return "", err
 	} else if closed.Number > 0 {
 		closedID = closed.ID()
 	}
-	w := d.workers[source.Stream]
+	// Whoever waits for the worker is to hear that it has stopped. If it has not, it takes what it has left meanwhile.
+	defer d.Hurry(source.Stream)
 	defer w.upTo.Store(0)
 	if err := d.drain(ctx, w); err != nil {
 		return "", err
@@ -137,7 +150,6 @@ func (d *Daemon) stop(ctx context.Context, source *plan.Source, by string) (clos
 	if err != nil {
 		return "", err
 	}
-	defer d.Announce(source.Stream) // whoever waits for it is to hear that it has stopped
 	return closedID, d.transfers.CloseRequests(ctx, w.transfers)
 }
 
@@ -150,10 +162,15 @@ func (d *Daemon) drain(ctx context.Context, w *worker) error {
 		return err
 	}
 	w.upTo.Store(head)
+	w.resting.Add(1)
+	defer w.resting.Add(-1)
 	d.Hurry(w.source.Stream)
+	target := w.announcements()
 	limited, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	_ = d.Await(limited, w.source.Stream) // a transfer that is not moving can be stopped all the same
+	if w.until(limited, func() bool { return w.drained >= target }) == nil {
+		_ = d.awaitStores(limited, w) // a transfer that is not moving can be stopped all the same
+	}
 	return ctx.Err()
 }
 
@@ -181,37 +198,41 @@ func (d *Daemon) Turn(ctx context.Context, number int, on bool, by string) error
 func (d *Daemon) Attend(source string, attend func(ctx context.Context, enough <-chan struct{})) lifecycle.Task {
 	run := func(ctx context.Context) {
 		for ctx.Err() == nil {
-			all, changed := d.roster.now()
-			if !all.running(source).On {
-				select {
-				case <-changed:
-				case <-ctx.Done():
-				}
-				continue
-			}
+			d.roster.await(ctx, source, true)
 			newest := d.newest.Load()
-			term, end := context.WithTimeout(ctx, newest.plan.Project.Daemon(all.sources[source].Daemon).Recycle)
-			var watching sync.WaitGroup
-			watching.Go(func() {
-				defer end()
-				d.roster.awaitStop(term, source)
+			on, end := d.roster.until(ctx, source, false)
+			term, cancel := context.WithTimeout(on, newest.plan.Project.Daemon(d.roster.roll().sources[source].Daemon).Recycle)
+			_ = newest.workers[source].attending.hold(term, func() {
+				if d.IsRunning(source) { // a stop may have found it idle just now
+					attend(ctx, term.Done())
+				}
 			})
-			_ = newest.workers[source].attending.hold(term, func() { attend(ctx, term.Done()) })
+			cancel()
 			end()
-			watching.Wait()
 		}
 	}
 	return lifecycle.Task{Name: "attend " + source, Uses: []lifecycle.Object{lifecycle.Source(source)}, Run: run}
 }
 
-func (r *Roster) awaitStop(ctx context.Context, source string) {
-	for all, changed := r.now(); all.running(source).On; all, changed = r.now() {
+// await returns once real time is on for a source, or else off.
+func (r *Roster) await(ctx context.Context, source string, on bool) {
+	for all, changed := r.now(); all.running(source).On != on; all, changed = r.now() {
 		select {
 		case <-changed:
 		case <-ctx.Done():
 			return
 		}
 	}
+}
+
+// until gives a context that ends when await would return.
+func (r *Roster) until(ctx context.Context, source string, on bool) (context.Context, context.CancelFunc) {
+	ctx, end := context.WithCancel(ctx)
+	go func() {
+		defer end()
+		r.await(ctx, source, on)
+	}()
+	return ctx, end
 }
 
 // Finish has every worker end with the package that it has in hand. It is for a process that is about to stop.
@@ -259,5 +280,5 @@ func (all roll) stopped(t *plan.Transfer) *Stall {
 	} else if s.By == byProject {
 		cause = fmt.Sprintf("source %s has start: manual", t.From.Name)
 	}
-	return &Stall{t.Name, Stopped, cause, "its records are staged meanwhile; to go on: freshet realtime start " + t.From.Name}
+	return &Stall{t.Name, Stopped, cause, "what arrives meanwhile is kept; to go on: freshet realtime start " + t.From.Name}
 }

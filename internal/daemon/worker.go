@@ -23,18 +23,19 @@ type worker struct {
 	wake      lifecycle.Bell
 	awaited   lifecycle.Bell // someone waits for the next pass
 	retired   chan struct{}  // closed when a change of plan has replaced it
-	// working is held during a pass, and attending while the source's connection is open.
-	working, attending turn
+	// working is held during a pass, attending while the source's connection is open, and stopping during a stop.
+	working, attending, stopping turn
 
 	started   atomic.Bool  // its task is running
 	hurried   atomic.Bool  // the next pass is not to wait for a period or a back-off
 	finishing atomic.Bool  // it is to take no further package
 	upTo      atomic.Int64 // nor any after this position, unless that is 0
-	resting   atomic.Int32 // calls of awaitRest
+	resting   atomic.Int32 // callers who wait for it, and for no period
 
 	mutex           sync.Mutex
 	announced, done uint64
-	passed          chan struct{} // closed when done has moved
+	drained         uint64        // like done, but it also counts the passes that upTo has cut short
+	passed          chan struct{} // closed after each pass
 	putOff          bool          // the last pass left missed lookups for a later one
 	failures        map[*plan.Transfer]*failure
 	closing         *failure // of the source's request
@@ -43,6 +44,7 @@ type worker struct {
 
 	// Only the worker's own goroutine uses these.
 	resumed   map[*plan.Transfer]bool
+	cutShort  bool      // this pass has gone by upTo
 	closedAll bool      // the transfers' requests, since real time was stopped
 	nextRetry time.Time // of missed lookups
 	lastJob   time.Time // when the last pass began that took records
@@ -67,7 +69,7 @@ func newWorker(all *shared, runner *transfer.Runner, name string, source *plan.S
 	w := &worker{
 		shared: all, runner: runner, name: name, source: source, transfers: transfers,
 		wake: lifecycle.NewBell(), awaited: lifecycle.NewBell(), passed: make(chan struct{}), retired: make(chan struct{}),
-		working: make(turn, 1), attending: make(turn, 1),
+		working: make(turn, 1), attending: make(turn, 1), stopping: make(turn, 1),
 		failures: map[*plan.Transfer]*failure{}, red: map[*plan.Transfer]string{},
 		lookupsChanged: map[*plan.Transfer]bool{}, resumed: map[*plan.Transfer]bool{},
 	}
@@ -80,9 +82,12 @@ func (w *worker) isOn() bool {
 	return !w.finishing.Load() && (w.source == nil || w.roster.roll().running(w.name).On)
 }
 
-// awaitIdle returns once a worker that is no longer on has finished what it had in hand.
+// awaitIdle returns once a worker that is no longer on has finished what it had in hand, or is on again.
 func (w *worker) awaitIdle(ctx context.Context) error {
-	return errors.Join(w.attending.hold(ctx, func() {}), w.working.hold(ctx, func() {}))
+	off, end := w.roster.until(ctx, w.name, true)
+	defer end()
+	_ = errors.Join(w.attending.hold(off, func() {}), w.working.hold(off, func() {})) // they fail only with off
+	return ctx.Err()
 }
 
 // announce wakes the worker. With a transfer, it says that a store has changed in which that looks things up.
@@ -149,7 +154,9 @@ func (w *worker) run(ctx context.Context) {
 		}
 		w.mutex.Lock()
 		close(w.passed)
-		w.done, w.passed = announced, make(chan struct{})
+		if w.drained, w.passed = announced, make(chan struct{}); !w.cutShort {
+			w.done = announced
+		}
 		w.putOff = slices.ContainsFunc(w.transfers, func(t *plan.Transfer) bool {
 			return w.lookupsChanged[t] && w.failures[t] == nil && w.retriesLookups(t)
 		})

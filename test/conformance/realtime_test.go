@@ -283,3 +283,75 @@ transfers:
 		w.wantRows("bad", "1; 2")
 	})
 }
+
+func TestStartingTakesTheFilesThatCameMeanwhile(t *testing.T) {
+	each(t, `
+sources: {src: {files: {path: "in/*"}, start: manual, fields: {id: integer}}}
+stores: {dst: {key: [id]}}
+transfers: {t: {from: src, to: dst}}
+`, func(w *world) {
+		w.file("in/1.ndjson", "id=1")
+		w.file("in/2.ndjson", "{")
+		post[[]daemon.Switched](w, api.RealtimePath(true), nil)
+		w.wantQuery("select id from dst", "1")
+		w.contains("the cause", get[api.Status](w, "/v1/status").Sources[0].Problem.Cause, "in/2.ndjson")
+	})
+}
+
+// slow is an engine that keeps one write to a store waiting, once it has been given a channel for that.
+type slow struct {
+	warehouse.Engine
+	store string
+	next  *atomic.Pointer[chan struct{}] // it sends when the write has come, and goes on when it can send again
+}
+
+func (s slow) Write(ctx context.Context, stores []string, work func(warehouse.Tx) error) error {
+	if slices.Contains(stores, s.store) {
+		if held := s.next.Swap(nil); held != nil {
+			*held <- struct{}{}
+			*held <- struct{}{}
+		}
+	}
+	return s.Engine.Write(ctx, stores, work)
+}
+
+func TestAPushDuringAStop(t *testing.T) {
+	each(t, `
+sources: {src: {push: {}, fields: {id: integer}}}
+stores: {dst: {key: [id]}, down: {key: [id]}}
+transfers: {t: {from: src, to: dst}, down: {from: dst, to: down}}
+daemons: {1: {sources: [src], period: 1h}}
+`, func(w *world) {
+		w.pause()
+		engine := slow{w.app.Transfers().Engine, "down", new(atomic.Pointer[chan struct{}])}
+		w.app.Transfers().Engine = engine
+		w.resume()
+		w.push("src", "id=1") // with that, only a stop gets the next job past the period
+		held, stopped := make(chan struct{}), make(chan error)
+		pushAround := func(ctx context.Context, before, during string) {
+			w.stage("src", before)
+			engine.next.Store(&held)
+			go func() {
+				_, err := w.app.Daemon().StopRealtime(ctx, nil, "test")
+				stopped <- err
+			}()
+			<-held
+			w.stage("src", during)
+		}
+
+		ctx, giveUp := context.WithCancel(w.ctx)
+		pushAround(ctx, "id=2", "id=3")
+		giveUp()
+		w.equal("the stop is given up", errors.Is(<-stopped, context.Canceled), true)
+		<-held
+		w.must(w.app.Daemon().Await(w.ctx, "src"))
+		w.wantQuery("select id from down", "1; 2; 3")
+
+		w.settle()
+		pushAround(w.ctx, "id=4", "id=5")
+		go func() { <-held }()
+		w.equal("the push hears of the stop", daemon.IsStall(w.app.Daemon().Await(w.ctx, "src")), true)
+		w.must(<-stopped)
+		w.wantQuery("select id from down", "1; 2; 3; 4")
+	})
+}

@@ -33,6 +33,11 @@ func (l *Loader) Watch(ctx context.Context, enough <-chan struct{}, events *Even
 	w.run(ctx, events.join(w))
 }
 
+// Look is one round of Watch. A file that it cannot load becomes the Obstacle.
+func (l *Loader) Look(ctx context.Context) ([]Outcome, error) {
+	return l.Load(ctx, nil, Options{unattended: true})
+}
+
 type watch struct {
 	*Loader
 	wake   chan struct{}
@@ -55,7 +60,7 @@ func (w *watch) run(ctx context.Context, events *fsnotify.Watcher) {
 		if events != nil {
 			w.subscribe(events)
 		}
-		outcomes, err := w.Load(ctx, nil, Options{unattended: true})
+		outcomes, err := w.Look(ctx)
 		for _, outcome := range outcomes {
 			slog.Info("a file has been staged", "file", outcome.File, "request", staging.RequestID(w.source.Name, outcome.Request))
 		}
