@@ -264,3 +264,25 @@ func TestAFailureIsToldAlthoughTheNextRunSucceedsAtOnce(t *testing.T) {
 		w.wantAlerts("chain_failed firing; chain_failed resolved")
 	})
 }
+
+func TestASecondCancelReachesANestedChain(t *testing.T) {
+	inWorld(t, steps("{chain: inner}")+"\n  inner: {steps: [{do: a}, {do: tidy, when: always}]}", func(w *world) {
+		w.hold("a")
+		w.hold("tidy")
+		id := w.run("c")
+		w.want(w.did(w.Cancel(w.ctx, id)), "running: running")
+		w.want("inner", "running: cancelled running")
+		w.want(w.did(w.Cancel(w.ctx, id)), "cancelled: cancelled")
+		w.want("inner", "cancelled: cancelled cancelled")
+	})
+}
+
+func TestAnIntervalIsShownAsItIsKept(t *testing.T) {
+	inWorld(t, `  c: {schedule: "@every 1h", steps: [{do: a}]}`, func(w *world) {
+		time.Sleep(100 * time.Minute)
+		w.wantBegun("a")
+		chains, err := w.Chains(w.ctx)
+		w.must(err)
+		w.equal("the time until the next run", time.Until(chains[0].Next), 20*time.Minute)
+	})
+}

@@ -34,7 +34,7 @@ func (s *Scheduler) Chains(ctx context.Context) ([]Overview, error) {
 		status := Overview{Name: c.Name, Enabled: known[c.Name].enabled, OnClose: project.Values(c.OnClose), OnEvent: project.Values(c.OnEvent)}
 		if c.Schedule != nil {
 			if status.Schedule = c.Schedule.String(); status.Enabled {
-				status.Next = c.Schedule.Next(time.Now())
+				status.Next = known[c.Name].next(c.Schedule, time.Now())
 			}
 		}
 		runs := slices.DeleteFunc(slices.Clone(unfinished), func(r *Run) bool { return r.Chain != c.Name })

@@ -155,9 +155,10 @@ func (s *Scheduler) do(ctx, alive context.Context, call Call) (end attempted, er
 	return end, err
 }
 
+const forever = time.Duration(math.MaxInt64)
+
 // nest runs another chain, or resumes the run that an earlier attempt has started.
 func (s *Scheduler) nest(ctx, alive context.Context, call Call) (string, error) {
-	const forever = time.Duration(math.MaxInt64)
 	id := call.Memo
 	if id == "" {
 		_, err := s.change(ctx, call.Run.ID, func(tx control.Tx, g graph) (err error) {
@@ -182,11 +183,33 @@ func (s *Scheduler) nest(ctx, alive context.Context, call Call) (string, error) 
 	child, err := s.Await(ctx, id, forever)
 	if ctx.Err() != nil && alive.Err() == nil {
 		if _, ended := s.Cancel(alive, id); ended == nil {
-			child, err = s.Await(alive, id, forever)
+			child, err = s.awaitCancelled(alive, call.Run.ID, id)
 		}
 	}
 	if err == nil && child.Status != Green {
 		err = fmt.Errorf("run %s is %s; see freshet chain show %[1]s", id, child.Status)
 	}
 	return "run " + id + " is green", err
+}
+
+// awaitCancelled gives a nested run once it has ended, and passes on a second cancel of the outer one.
+func (s *Scheduler) awaitCancelled(ctx context.Context, outerID, id string) (*Run, error) {
+	err := s.until(ctx, func() (bool, error) {
+		outer, outerErr := findRun(ctx, s.db, outerID)
+		nested, err := findRun(ctx, s.db, id)
+		err = errors.Join(outerErr, err)
+		return err == nil && (nested.Status.IsOver() || outer.cancels >= cancelAll), err
+	})
+	if err == nil {
+		_, err = s.change(ctx, id, func(_ control.Tx, g graph) error {
+			if g.Status == Running {
+				g.cancels = cancelAll
+			}
+			return nil
+		})
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.Await(ctx, id, forever)
 }

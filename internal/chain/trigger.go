@@ -27,6 +27,14 @@ type entry struct {
 	scheduledTo time.Time
 }
 
+// next is when a schedule next starts the chain. One with @every counts from its last start.
+func (e entry) next(schedule *project.Schedule, now time.Time) time.Time {
+	if due := schedule.Next(e.scheduledTo); e.schedule == schedule.String() && due.After(now) {
+		return due
+	}
+	return schedule.Next(now)
+}
+
 func entries(ctx context.Context, from control.Reader) (map[string]entry, error) {
 	all, err := control.Collect(ctx, control.Select(from, "select name, enabled, schedule, scheduled_to from chains"),
 		func(e *entry) []any { return []any{&e.name, &e.enabled, &e.schedule, control.Time(&e.scheduledTo)} })
