@@ -15,6 +15,7 @@ import (
 	"freshet/internal/api"
 	"freshet/internal/auth"
 	"freshet/internal/project"
+	"freshet/internal/step"
 )
 
 const (
@@ -99,7 +100,12 @@ func Reach(ctx context.Context, dir string, open func(context.Context, string) (
 // serverOr gives a client of the project's running server, or else calls open. While that finds the project busy,
 // because a command has it or a server is starting or stopping, it waits.
 func serverOr(ctx context.Context, dir string, open func() error) (*api.Client, error) {
-	const patience, pause = 2 * time.Minute, 25 * time.Millisecond
+	const pause = 25 * time.Millisecond
+	patience, reason := 2*time.Minute, "it holds the lock on "+filepath.Join(dataFolder(dir), lockFile)
+	if absolute, err := filepath.Abs(dir); err == nil && absolute == os.Getenv(step.ProjectVariable) {
+		// Whoever has it waits for this process, unless that is a server which is about to end it.
+		patience, reason = 2*time.Second, "a step of its chain can call freshet only if that process is freshet serve"
+	}
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
 		if server, err := findServer(dir); server != nil || err != nil {
 			return server, err
@@ -113,6 +119,5 @@ func serverOr(ctx context.Context, dir string, open func() error) (*api.Client, 
 			return nil, ctx.Err()
 		}
 	}
-	return nil, fmt.Errorf("%w, and has not let go of it in %s; it holds the lock on %s",
-		ErrBusy, patience, filepath.Join(dataFolder(dir), lockFile))
+	return nil, fmt.Errorf("%w, and has not let go of it in %s; %s", ErrBusy, patience, reason)
 }

@@ -6,7 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
+	"net/http"
 	"net/url"
 	"os/exec"
 	"runtime"
@@ -38,16 +38,22 @@ func (d doing) webhook(ctx context.Context) (string, error) {
 		return "", err
 	}
 	headers := map[string]string{"Idempotency-Key": d.Run.ID + "/" + url.PathEscape(d.ID)}
-	maps.Copy(headers, d.Headers)
+	for name, value := range d.Headers {
+		headers[http.CanonicalHeaderKey(name)] = value
+	}
 	return "it was answered", alert.Post(ctx, d.URL, headers, cmp.Or(d.Body, string(body)))
 }
+
+// ProjectVariable gives a command the folder of the project whose chain runs it.
+const ProjectVariable = "FRESHET_PROJECT"
 
 func (d doing) command(ctx context.Context) (string, error) {
 	const grace = 3 * time.Second
 	var output tail
 	command := exec.CommandContext(ctx, d.Arguments[0], d.Arguments[1:]...)
 	command.Dir, command.Stdout, command.Stderr, command.WaitDelay = d.Project.Dir, &output, &output, grace
-	command.Env = append(command.Environ(), "FRESHET_CHAIN="+d.Run.Chain, "FRESHET_RUN="+d.Run.ID, "FRESHET_STEP="+d.ID)
+	command.Env = append(command.Environ(), "FRESHET_CHAIN="+d.Run.Chain, "FRESHET_RUN="+d.Run.ID, "FRESHET_STEP="+d.ID,
+		ProjectVariable+"="+d.Project.Dir)
 	// In a group of its own, all that it has started can be ended with it.
 	command.SysProcAttr = tiedToParent(&syscall.SysProcAttr{Setpgid: true})
 	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGTERM) }

@@ -54,7 +54,12 @@ func (d doing) load(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	loaded, err := ask[api.Loaded](ctx, d.Client, "/v1/sources/"+d.Name()+"/load", api.Load{Full: d.Full})
+	order := api.Load{Full: d.Full}
+	if i := slices.IndexFunc(before, func(r api.Request) bool { return r.Full }); d.Full && i >= 0 {
+		// It would be staged a second time. Loaded as a known file, it is only waited for.
+		order, before = api.Load{Files: []string{before[i].File}}, before[i:i+1]
+	}
+	loaded, err := ask[api.Loaded](ctx, d.Client, "/v1/sources/"+d.Name()+"/load", order)
 	files := int64(len(before) + len(slices.DeleteFunc(loaded.Files, func(f api.LoadedFile) bool { return f.Duplicate })))
 	for _, request := range before {
 		loaded.Records += request.Records

@@ -180,19 +180,34 @@ func TestUndoPreviousLeavesTheNewestSnapshot(t *testing.T) {
 	})
 }
 
+// wantTwice does a step, and again as after a crash just before its end was recorded.
+func (w *world) wantTwice(want string) {
+	w.Helper()
+	spec := w.app.Transfers().Plan.Project
+	call := chain.Call{Project: spec, Run: &chain.Run{Chain: "c"}, Step: spec.Chains[0].Steps[0]}
+	call.Remember = func(memo string) error { call.Memo = memo; return nil }
+	for range 2 {
+		message, err := step.Steps{Client: w.app.Client()}.Do(w.ctx, call)
+		w.must(err)
+		w.equal("the message", message, want)
+	}
+}
+
 func TestAFullTransferIsNotRepeatedAfterACrash(t *testing.T) {
 	flow, _, _ := strings.Cut(snapshots, ", once: true")
 	each(t, flow+"}\nchains: {c: {steps: [{transfer: t}]}}", func(w *world) {
 		w.load("inbox", "in/1.ndjson", "id=1 v=1")
-		spec := w.app.Transfers().Plan.Project
-		call := chain.Call{Project: spec, Run: &chain.Run{Chain: "c"}, Step: spec.Chains[0].Steps[0]}
-		call.Remember = func(memo string) error { call.Memo = memo; return nil }
-		for range 2 {
-			message, err := step.Steps{Client: w.app.Client()}.Do(w.ctx, call)
-			w.must(err)
-			w.equal("the message", message, "request t-t-1 is green: 1 record")
-		}
+		w.wantTwice("request t-t-1 is green: 1 record")
 		w.wantRows("dst", "1 1")
+	})
+}
+
+func TestAFullLoadIsNotRepeatedAfterACrash(t *testing.T) {
+	flow, _, _ := strings.Cut(nightly, "chains:")
+	each(t, flow+"chains: {c: {steps: [{load: {source: inbox, full: true}}]}}", func(w *world) {
+		w.file("in/1.ndjson", "id=1 v=1")
+		w.wantTwice("1 file, 1 record")
+		w.equal("the requests", len(get[[]api.Request](w, "/v1/requests?name=source/inbox")), 1)
 	})
 }
 
