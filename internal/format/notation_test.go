@@ -150,3 +150,29 @@ func TestStackedValuesKeepTheirNotation(t *testing.T) {
 		t.Errorf("text that becomes a number: %s", got)
 	}
 }
+
+func TestAmbiguousTextNeverBecomesANumber(t *testing.T) {
+	text, number, without := fieldV(t, "text"), fieldV(t, thousandths), layoutOf(t, `fields: {id: bigint}`)
+	for name, c := range map[string]struct {
+		layouts []*Layout
+		want    string
+	}{
+		"retyped":               {[]*Layout{text, number}, "!|2.500"},
+		"and retried":           {[]*Layout{text, number, number}, "!|2.500"},
+		"left out in between":   {[]*Layout{text, without, number}, "!|2.500"},
+		"a decimal that is one": {[]*Layout{number, without, number}, "1.234|2.500"},
+	} {
+		rows, last := rowsOf(t, c.layouts[0], columnFile("1.234|2.5")), len(c.layouts)-1
+		for i := range rows {
+			for step, to := range c.layouts[1:] {
+				var err error
+				if rows[i], err = reconvert(to, c.layouts[step].Schema(), rows[i], nil); err != nil {
+					t.Fatal(err)
+				}
+			}
+		}
+		if got := shown(c.layouts[last], rows); got != c.want {
+			t.Errorf("%s: got %s, want %s", name, got, c.want)
+		}
+	}
+}

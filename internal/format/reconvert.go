@@ -90,7 +90,7 @@ func (d *decoder) carryOver(from record.Schema, row []record.Value) (others []pa
 		slot, exists := d.slotByID[field.ID]
 		switch {
 		case !exists && value.Set:
-			others = append(others, newPair(field.Name, standardJSON(value, field.Type)))
+			others = append(others, newPair(field.Name, carriedJSON(value, field.Type)))
 		case !exists || d.cells[slot].origin == edited:
 		case value.Set && field.Type.Kind == record.JSON && d.slots[slot].kind == record.Text &&
 			isContainer([]byte(value.Text)) && d.slots[slot].masking != maskedInside:
@@ -99,7 +99,7 @@ func (d *decoder) carryOver(from record.Schema, row []record.Value) (others []pa
 			// Nobody has asked what such a text means as a number or a date.
 			d.cells[slot] = cell{raw: quote(value.Text), origin: converted, spelling: spelling{form: written}}
 		case value.Set:
-			d.cells[slot] = cell{raw: standardJSON(value, field.Type), origin: converted}
+			d.cells[slot] = d.convertedCell(slot, carriedJSON(value, field.Type))
 		case record.Lacks(row, field):
 			d.cells[slot].origin = absent
 		default:
@@ -112,7 +112,7 @@ func (d *decoder) carryOver(from record.Schema, row []record.Value) (others []pa
 			name = d.slots[slot].name
 		}
 		if value := row[from.OldKeyColumn(i)]; value.Set {
-			others = append(others, newPair(oldKeyKey+"."+name, standardJSON(value, field.Type)))
+			others = append(others, newPair(oldKeyKey+"."+name, carriedJSON(value, field.Type)))
 		}
 	}
 	return others
@@ -124,11 +124,32 @@ func (d *decoder) adopt(value pair) {
 	switch {
 	case exists && d.cells[slot].origin == edited:
 	case exists && d.cells[slot].raw == nil && slot < d.modeSlot:
-		d.cells[slot] = cell{raw: value.raw, origin: converted}
+		d.cells[slot] = d.convertedCell(slot, value.raw)
 	case d.masks.at(value.name) != project.Drop:
 		value.raw = d.appendMasked(nil, value.name, value.raw)
 		d.converted = append(d.converted, value)
 	}
+}
+
+// convertedCell holds a value that has been in a column. A text may have come from a table, so one that can be read in
+// two ways is not taken for the standard form.
+func (d *decoder) convertedCell(slot int, raw []byte) cell {
+	c := cell{raw: raw, origin: converted}
+	if kind := d.slots[slot].kind; c.isString() && kind != record.Text && kind != record.JSON && kind != record.Bytes {
+		text, _ := c.text(&d.text)
+		if _, tells := record.Respell(&d.respelled, text, kind, record.Open); tells == record.Either && len(text) > 0 {
+			c.spelling.form = written
+		}
+	}
+	return c
+}
+
+// carriedJSON writes a decimal as a number, which tells it from such a text.
+func carriedJSON(value record.Value, t record.Type) []byte {
+	if t.Kind == record.Decimal {
+		return []byte(value.Text)
+	}
+	return standardJSON(value, t)
 }
 
 func standardJSON(value record.Value, t record.Type) []byte {

@@ -29,9 +29,9 @@ func TestReconvert(t *testing.T) {
 		{"a type is narrowed and widened", fmt.Sprintf(notation, `"decimal(3,1)"`),
 			`{"a":{"n":-2.6},"day":"31.12.2026","_mode":"before"}`, []step{
 				{source: fmt.Sprintf(notation, "integer"), want: values{"_mode": "before", "day": "2026-12-31"}.
-					bad("n", "2.6", `"2.6" is not a whole number`, `{"__converted":{"n":"2.6"}}`)},
+					bad("n", "2.6", `"2.6" is not a whole number`, `{"__converted":{"n":2.6}}`)},
 				{source: `fields: {}`,
-					want: values{"_mode": "before", "_rest": `{"__converted":{"day":"2026-12-31","n":"2.6"}}`}},
+					want: values{"_mode": "before", "_rest": `{"__converted":{"day":"2026-12-31","n":2.6}}`}},
 				{source: fmt.Sprintf(notation, "double"), want: values{"_mode": "before", "day": "2026-12-31", "n": "2.6"}},
 			}},
 		{"text and json", `fields: {a: text, b: json}`, `{"a":"x","b":{"y":1}}`, []step{
@@ -138,7 +138,7 @@ func TestRenderJSON(t *testing.T) {
 	}
 	narrow := layoutOf(t, `fields: {amount: integer}`)
 	row, err := reconvert(narrow, l.Schema(), decodeOne(t, l, `{"id":1,"amount":1.5}`), nil)
-	if got := string(RenderJSON(narrow.Schema(), row)); err != nil || got != `{"amount":"1.50","id":1}` {
+	if got := string(RenderJSON(narrow.Schema(), row)); err != nil || got != `{"amount":1.50,"id":1}` {
 		t.Errorf("got %s, %v", got, err)
 	}
 }
