@@ -7,6 +7,7 @@ import (
 
 	"freshet/internal/control"
 	"freshet/internal/project"
+	"freshet/internal/record"
 	"freshet/internal/warehouse"
 )
 
@@ -78,6 +79,16 @@ func (s *Store) Rewind(ctx context.Context, tx warehouse.Tx, base int64) error {
 	return err
 }
 
+// KeepRetired gives the rows that Revise has computed the values which they had in the Retired fields. No rule of
+// today's writes those.
+func (s *Store) KeepRetired(ctx context.Context, tx warehouse.Tx, was State) error {
+	if len(s.Retired) == 0 {
+		return nil
+	}
+	_, err := tx.Exec(ctx, statements.Render("keep retired", revision{table: table{s, tx.Dialect()}, Base: was.LastActivation}))
+	return err
+}
+
 // StartOfReplay gives the activation to rewind to, if all after base is to be done over. That is an earlier one where
 // a revision since has gone further back: the rows as they were at base still show what it has undone.
 func (s *Store) StartOfReplay(ctx context.Context, from control.Reader, base int64) (int64, error) {
@@ -111,6 +122,11 @@ func (s *Store) Remove(ctx context.Context, tx warehouse.Tx, condition string, o
 // Among is the condition that the row s has its Identity in a relation.
 func (s *Store) Among(dialect warehouse.Dialect, relation string) string {
 	return "exists (select 1 from " + relation + " among where " + table{s, dialect}.SameRow("among", "s") + ")"
+}
+
+// Matching is the condition that two relations agree in some of the store's fields, compared as its keys are.
+func (s *Store) Matching(dialect warehouse.Dialect, left, right string, fields record.Fields) string {
+	return table{s, dialect}.SameFields(left, right, fields)
 }
 
 // HasKeyIn is Among for the KeyColumns.

@@ -54,12 +54,20 @@ from (
 where s._closed = 0 and {{.SameKey "was" "s"}}
 {{end}}
 
+{{define "keep retired"}}
+update {{.Table}} as s set {{range $i, $field := .Retired}}{{if $i}}, {{end}}{{.Column}} = was.{{.Column}}{{end}}
+from (select * from {{.Table}} where _closed > {{.Base}} and _opened <= {{.Base}}) was
+where s._opened > {{.Base}} and s._closed = 0 and {{.SameRow "was" "s"}};
+{{if .Hashed}} update {{.Table}} set _hash = {{.HashOf}} where _opened > {{.Base}} and _closed = 0 {{end}}
+{{end}}
+
+{{/* A delete by command stays in the journal, so that a rebuild cannot overlook it. */}}
 {{define "forget"}}
 update freshet.stores set forgotten_up_to = {{.UpTo}} where store = {{.ID}};
 delete from {{.Past}} where _closed < 0 and _closed >= -{{.UpTo}};
 {{if .Unneeded}}
 delete from freshet.activations as a
-where store = {{.ID}} and activation < {{.Unneeded}}
+where store = {{.ID}} and activation < {{.Unneeded}} and not (input = 'delete' and changes > 0)
     and not exists (select 1 from {{.Versions}} v where v._opened < {{.Unneeded}} and v._opened = a.activation)
 {{end}}
 {{end}}

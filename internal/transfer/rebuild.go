@@ -3,6 +3,8 @@ package transfer
 import (
 	"context"
 	"fmt"
+	"maps"
+	"math"
 	"slices"
 
 	"freshet/internal/control"
@@ -10,6 +12,9 @@ import (
 	"freshet/internal/store"
 	"freshet/internal/warehouse"
 )
+
+// ForErasure is the request of a rebuild that may keep nothing of the rows as they were.
+const ForErasure = "erase"
 
 // Rebuild is Replay from the very start, under today's rules and lookups. Transfers that have left the project are left
 // out. From then on the journal says that these rules ran, so that a later undo does not bring back the old ones.
@@ -19,19 +24,24 @@ func (v *Revision) Rebuild(ctx context.Context, request string) (store.Counts, e
 		if err != nil {
 			return nil, err
 		}
-		start, err := v.startOfRebuild(ctx, was)
+		start, starts, err := v.startOfRebuild(ctx, was)
 		if err != nil {
 			return nil, err
 		}
 		if err := v.rewind(ctx, 0); err != nil {
 			return nil, err
 		}
-		if err := (&replay{Revision: v, was: was, today: true}).run(ctx, start); err != nil {
+		if err := (&replay{Revision: v, was: was, today: true, starts: starts}).run(ctx, start); err != nil {
 			return nil, err
 		}
 		for _, reload := range reloads {
 			origin, err := v.reload(ctx, reload.book, reload.position)
 			if origins = append(origins, origin); err != nil {
+				return nil, err
+			}
+		}
+		if request != ForErasure {
+			if err := v.Store.KeepRetired(ctx, v.tx, was); err != nil {
 				return nil, err
 			}
 		}
@@ -122,38 +132,47 @@ func (v *Revision) startAfresh(ctx context.Context, b *book) (position int64, er
 	return position, v.Store.Amend(ctx, v.tx, "void = true", fmt.Sprint("transfer = ", b.ID))
 }
 
-// startOfRebuild gives the activation after which the journal is replayed. The input from there on has to be whole.
-// Where it has been pruned, a load that replaced everything makes up for what came before. The replay still starts as
-// early as it can, since an undo of that load brings the earlier ones back, and they have to be under today's rules.
-func (v *Revision) startOfRebuild(ctx context.Context, was store.State) (start int64, _ error) {
-	into := v.Plan.Into(v.Store)
-	for _, t := range into {
+// startOfRebuild gives the activation after which the journal is replayed, and for each transfer the one after which its
+// own entries are.
+func (v *Revision) startOfRebuild(ctx context.Context, was store.State) (start int64, starts map[int]int64, _ error) {
+	starts = map[int]int64{}
+	for _, t := range v.Plan.Into(v.Store) {
 		requests, err := v.books[t.ID].find(ctx, "kind in ('realtime', 'standard') and status <> 'undone'")
-		if err != nil {
-			return 0, err
-		}
 		requests = slices.DeleteFunc(requests, func(r *Request) bool { return r.Status == Undone || r.IsPending() || r.Records == 0 })
-		latest := 0
-		for i, request := range requests {
-			if len(into) == 1 && request.replacedAll() {
-				latest = i
-			}
+		if err == nil && len(requests) > 0 {
+			starts[t.ID], err = v.startOf(ctx, t, requests, was)
 		}
-		for i, request := range requests {
-			if i > 0 && request.Extent != store.Replacing || i < latest && request.base < max(was.PrunedUpTo, was.ForgottenUpTo) {
-				continue
-			}
-			if err := v.canStartAt(ctx, t, request, was); err == nil {
-				if i > 0 {
-					start = request.base
-				}
-				break
-			} else if i == latest {
-				return 0, err
-			}
+		if err != nil {
+			return 0, nil, err
 		}
 	}
-	return start, nil
+	if len(starts) > 0 {
+		start = slices.Min(slices.Collect(maps.Values(starts)))
+	}
+	return start, starts, nil
+}
+
+// startOf gives the activation from which on a transfer's input is whole. Where it has been pruned, a load that replaced
+// all the transfer's rows makes up for what came before. The replay still starts as early as it can, since an undo of
+// that load brings the earlier ones back, and they have to be under today's rules.
+func (v *Revision) startOf(ctx context.Context, t *plan.Transfer, requests []*Request, was store.State) (_ int64, err error) {
+	latest := 0
+	for i, request := range requests {
+		if request.replacedAll() {
+			latest = i
+		}
+	}
+	for i, request := range requests[:latest+1] {
+		if i > 0 && request.Extent != store.Replacing || i < latest && request.base < max(was.PrunedUpTo, was.ForgottenUpTo) {
+			continue
+		}
+		if err = v.canStartAt(ctx, t, request, was); err == nil && i == 0 {
+			return 0, nil
+		} else if err == nil {
+			return request.base, nil
+		}
+	}
+	return 0, err
 }
 
 // replacedAll reports whether the request has left no earlier row in place. It spares those of the records that were
@@ -179,6 +198,9 @@ func (v *Revision) reload(ctx context.Context, b *book, position int64) (store.O
 	if err == nil {
 		request.Variables, err = Values{}.complete(ctx, v.tx, b.Transfer)
 	}
+	if err == nil {
+		records, err = v.withoutDeleted(ctx, b.Transfer, records, position, math.MaxInt64)
+	}
 	if err != nil {
 		return store.Origin{}, err
 	}
@@ -195,6 +217,33 @@ func (v *Revision) reload(ctx context.Context, b *book, position int64) (store.O
 	v.Stacked += request.Failed + request.Held
 	b.close(request)
 	return s.origins()[0], nil
+}
+
+// withoutDeleted is for records that are the rows which a transfer's input had at a position. It leaves out those that
+// were deleted here by command, before an activation, and have not changed upstream since.
+func (v *Revision) withoutDeleted(ctx context.Context, t *plan.Transfer, records batch, position, before int64) (batch, error) {
+	if !t.Keyed || t.Subtracts() || t.KeyRules() == nil {
+		return records, nil
+	}
+	table, dialect := fmt.Sprint("_deleted", t.ID, "_", before), v.tx.Dialect()
+	const deleted = `select distinct i._record
+		from (
+			select activation, input, max(case when transfer = %d then input_up_to end) over (order by activation) as reached
+			from freshet.activations where store = %d and activation < %d
+		) a
+		join %s gone on gone._closed = a.activation and a.input = '%s'
+		join (%s) r on %s
+		join %s i on i._record = r._record
+		join %s up on %s and up._opened <= least(a.reached, %d) and (up._closed = 0 or up._closed > %[11]d)
+		where a.reached is not null`
+	count, err := v.tx.Compute(ctx, table, fmt.Sprintf(deleted, t.ID, v.Store.ID, before, v.Store.Versions(), store.ByDelete,
+		Results(dialect, t, t.KeyRules(), nil, records.table), v.Store.Matching(dialect, "r", "gone", t.To.Key),
+		records.table, t.From.Store.Versions(), t.From.Store.Matching(dialect, "up", "i", t.From.Schema.Key), position))
+	if err != nil || count == 0 {
+		return records, err
+	}
+	records.overtaken += count
+	return records.where(ctx, v.tx, "_record not in (select _record from "+table+")")
 }
 
 // rebuildSums rebuilds a store whose sums were made under other rules than those that would subtract from them.

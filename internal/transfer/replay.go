@@ -51,6 +51,10 @@ func (v *Revision) refuse(format string, args ...any) error {
 	remedy, into := "send corrections, or reload its source with freshet load --full", v.Plan.Into(v.Store)
 	if len(into) == 1 && into[0].Follows() && into[0].Subtracts() {
 		remedy = "run freshet rebuild " + v.Store.Name
+	} else if len(into) > 0 && !slices.ContainsFunc(into, func(t *plan.Transfer) bool { return t.From.Source != nil }) {
+		remedy = "correct them upstream, or drop the store and let it fill again"
+	} else if slices.ContainsFunc(into, func(t *plan.Transfer) bool { return t.From.Name != into[0].From.Name }) {
+		remedy = "send corrections, or reload each of its sources with freshet load --full"
 	}
 	return problem.New(problem.Conflict, "store %q cannot be computed again, because %s; to put its rows right, %s",
 		v.Store.Name, fmt.Sprintf(format, args...), remedy)
@@ -75,6 +79,8 @@ type replay struct {
 	*Revision
 	was   store.State
 	today bool // the rules are not those of their time
+	// starts has, by transfer, the activation up to which its entries are passed over.
+	starts map[int]int64
 
 	lanes  []*lane // what the next step takes
 	erased bool    // some of the records so far have been
@@ -105,7 +111,7 @@ func (r *replay) run(ctx context.Context, after int64) error {
 				}
 				together = nil
 			}
-			if numbers.After = entry.Number; !entry.Void {
+			if numbers.After = entry.Number; !entry.Void && entry.Number > r.starts[entry.Transfer] {
 				together = append(together, entry)
 			}
 		}

@@ -54,6 +54,11 @@ func (r *replay) members(ctx context.Context, l *lane, table string) (members []
 			}
 		}
 		m := r.newMember(b, r.replayRequest(b), records)
+		if entry.Input == store.FromChanges && entry.Extent == store.Full && version.Follows() { // a rebuild's reload
+			if m.batch, err = r.withoutDeleted(ctx, version, records, entry.Span.UpTo, entry.Number); err != nil {
+				return nil, err
+			}
+		}
 		m.Transfer, m.extent, m.alone, m.wary, m.rival = version, entry.Extent, entry.Alone, r.wary, nil
 		m.useKept, m.again = version.Keeps() && !r.today, r.today
 		if m.variables, err = r.variables(ctx, version, entry); err != nil {
