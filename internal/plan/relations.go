@@ -96,6 +96,9 @@ func (p *Plan) VetCondition(ctx context.Context, engine warehouse.Engine, fields
 	}
 	_, err := engine.Describe(ctx, query)
 	if rejected, ok := errors.AsType[*warehouse.SQLError](err); ok {
+		if match := missingColumn.FindStringSubmatch(rejected.Message); match != nil {
+			return problem.New(problem.Invalid, "the condition uses %q, which is not a field%s", match[1], suggestField(match[1], fields.Names()))
+		}
 		return problem.New(problem.Invalid, "the condition is not valid SQL: %w", rejected)
 	}
 	return err
