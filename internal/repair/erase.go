@@ -36,6 +36,7 @@ type erasure struct {
 	target    *store.Store
 	condition string
 	revisions map[int]*transfer.Revision // by store
+	feeders   map[int]*feeder            // by transfer
 	staged    []*stagedRecords
 	tables    int
 }
@@ -50,7 +51,7 @@ func (r Repair) Erase(ctx context.Context, target *store.Store, condition string
 	}
 	stores := r.around(target)
 	report, err := r.write(ctx, stores, func(w *work) error {
-		e := &erasure{work: w, target: target, condition: condition, revisions: map[int]*transfer.Revision{}}
+		e := &erasure{work: w, target: target, condition: condition, revisions: map[int]*transfer.Revision{}, feeders: map[int]*feeder{}}
 		revisions, err := w.open(ctx, stores...)
 		for _, revision := range revisions {
 			e.revisions[revision.Store.ID] = revision
@@ -125,6 +126,14 @@ func (e *erasure) cannotReach(format string, args ...any) {
 
 // purge removes all versions of the keys in a work table from a store, and what has come of them from those downstream.
 func (e *erasure) purge(ctx context.Context, from *store.Store, keys string) error {
+	return e.remove(ctx, from, keys, false, from.Erase)
+}
+
+// removal takes something out of a store's versions that meet a condition. It counts the versions and rows that go.
+type removal func(ctx context.Context, tx control.Tx, condition string) (versions, rows int64, _ error)
+
+// remove is purge with any removal. With returning, the keys themselves stay, and their rows are delivered again.
+func (e *erasure) remove(ctx context.Context, from *store.Store, keys string, returning bool, take removal) error {
 	condition := from.HasKeyIn(e.tx.Dialect(), keys)
 	state, err := from.State(ctx, e.tx)
 	if err != nil {
@@ -137,7 +146,7 @@ func (e *erasure) purge(ctx context.Context, from *store.Store, keys string) err
 				if state.PrunedUpTo > 0 && !t.Keyed {
 					e.cannotReach("store %s, as far as it has rows from the pruned history of store %s", s.Name, from.Name)
 				}
-				f := follower{e.revisions[s.ID], history, e.table()}
+				f := follower{e.revisions[s.ID], history, e.table(), returning}
 				if _, err := e.tx.Compute(ctx, f.records, "select * from "+transfer.AsRecords(t, condition)+" r"); err != nil {
 					return err
 				}
@@ -145,11 +154,11 @@ func (e *erasure) purge(ctx context.Context, from *store.Store, keys string) err
 			}
 		}
 	}
-	versions, rows, err := from.Erase(ctx, e.tx, condition)
-	if err != nil || versions == 0 {
+	versions, rows, err := take(ctx, e.tx, condition)
+	if err != nil || versions == 0 && !returning {
 		return err
 	}
-	e.Erased.Stores = append(e.Erased.Stores, Purge{from.Name, rows, versions})
+	e.count(Purge{from.Name, rows, versions})
 	e.noteReaders(from)
 	for _, f := range followers {
 		if err := e.follow(ctx, f); err != nil {
@@ -157,6 +166,15 @@ func (e *erasure) purge(ctx context.Context, from *store.Store, keys string) err
 		}
 	}
 	return nil
+}
+
+func (e *erasure) count(lost Purge) {
+	if i := slices.IndexFunc(e.Erased.Stores, func(p Purge) bool { return p.Store == lost.Store }); i >= 0 {
+		e.Erased.Stores[i].Rows += lost.Rows
+		e.Erased.Stores[i].Versions += lost.Versions
+	} else if lost.Versions > 0 {
+		e.Erased.Stores = append(e.Erased.Stores, lost)
+	}
 }
 
 // noteReaders names the stores that may have copied values in a way that cannot be traced.
@@ -175,8 +193,9 @@ func (e *erasure) noteReaders(of *store.Store) {
 // follower is a transfer from a store that loses rows. Their versions are in a work table, as its records.
 type follower struct {
 	*transfer.Revision
-	history *plan.History
-	records string
+	history   *plan.History
+	records   string
+	returning bool // see remove
 }
 
 func (e *erasure) follow(ctx context.Context, f follower) error {
@@ -214,10 +233,25 @@ func (e *erasure) follow(ctx context.Context, f follower) error {
 	if e.Erased.Stacked += stacked; err != nil {
 		return err
 	}
-	if !t.Subtracts() {
+	switch {
+	case t.Subtracts():
+		return e.correct(ctx, f, keys)
+	case !f.returning || !t.Keyed:
 		return e.purge(ctx, target, keys)
+	case len(target.Writers) == 1:
+		return e.remove(ctx, target, keys, true, target.Erase)
+	default: // what other transfers have written into these rows would not come back
+		return e.remove(ctx, target, keys, true, func(ctx context.Context, _ control.Tx, condition string) (_, _ int64, _ error) {
+			return 0, 0, target.Blank(ctx, e.tx, f.written(), condition)
+		})
 	}
-	return e.correct(ctx, f, keys)
+}
+
+// written lists the fields outside the key that any version of the transfer has a rule for.
+func (f follower) written() record.Fields {
+	return slices.DeleteFunc(f.Store.Values(), func(field record.Field) bool {
+		return !slices.ContainsFunc(f.history.Versions, func(t *plan.Transfer) bool { return t.Rule(field) != nil })
+	})
 }
 
 // correct computes sums again without the rows that are gone, and purges the groups that had no others.
@@ -227,17 +261,50 @@ func (e *erasure) correct(ctx context.Context, f follower, keys string) error {
 		e.cannotReach("the sums in store %s, until transfer %s runs again", target.Name, f.history.Latest().Name)
 		return nil
 	}
-	if err := e.change(ctx, target, func() (store.Counts, error) { return f.Rebuild(ctx, "erase") }); err != nil {
+	if err := e.change(ctx, target, func() (store.Counts, error) { return f.Rebuild(ctx, transfer.ForErasure) }); err != nil {
 		return err
-	}
-	if slices.ContainsFunc(target.Values(), func(field record.Field) bool { return !field.Type.IsNumber() }) {
-		e.cannotReach("earlier minima and maxima in the history of store %s", target.Name)
 	}
 	emptied, current := e.table(), "(select * from "+target.Table()+" where _closed = 0)"
 	if _, err := e.tx.Compute(ctx, emptied, "select * from "+keys+" s where not "+target.HasKeyIn(e.tx.Dialect(), current)); err != nil {
 		return err
 	}
-	return e.purge(ctx, target, emptied)
+	if err := e.purge(ctx, target, emptied); err != nil {
+		return err
+	}
+	return e.restartQuoting(ctx, f, keys)
+}
+
+// restartQuoting removes the history of those groups among some keys in which a minimum or maximum still quotes what is
+// erased: a value, other than a number, that none of the remaining versions upstream gives.
+func (e *erasure) restartQuoting(ctx context.Context, f follower, keys string) error {
+	t, target, dialect := f.history.Current, f.Store, e.tx.Dialect()
+	columns := strings.Join(target.KeyColumns(), ", ")
+	var queries []string
+	for _, field := range f.written() {
+		if field.Type.IsNumber() {
+			continue
+		}
+		value := dialect.Comparable(field.Column(), field.Type)
+		values := fmt.Sprintf("select %s, %s from %s s where %s is not null and %s",
+			columns, value, target.Versions(), field.Column(), target.HasKeyIn(dialect, keys))
+		// Only an engine that can try a rule may run it on rows that the filter has kept from it.
+		if rule := t.Rule(field); rule != nil && !t.Keeps() && t.KeyRules() != nil && (dialect.Try != "" || rule.Copies != nil) {
+			remaining := transfer.Results(dialect, t, append(t.KeyRules(), *rule), nil, transfer.AsRecords(t, "true"))
+			values += fmt.Sprintf(" except select %s, %s from (%s) r", columns, value, remaining)
+		}
+		queries = append(queries, "select "+columns+" from ("+values+") quoted")
+	}
+	if len(queries) == 0 {
+		return nil
+	}
+	quoting := e.table()
+	if count, err := e.tx.Compute(ctx, quoting, strings.Join(queries, "\nunion\n")); err != nil || count == 0 {
+		return err
+	}
+	return e.remove(ctx, target, quoting, true, func(ctx context.Context, tx control.Tx, condition string) (versions, _ int64, err error) {
+		versions, err = target.Restart(ctx, tx, condition)
+		return versions, 0, err
+	})
 }
 
 func (e *erasure) union(ctx context.Context, table string, queries []string) error {

@@ -24,7 +24,10 @@ type feeder struct {
 	// own and staged are work tables with each record's _record, its key, and whether it _matches the condition. The
 	// first has the transfer's numbers, and the second those of staging.
 	own, staged string
-	parts       []store.Range
+	// ownRows and stagedRows are the same, from the rows that sql and rules compute. They are "" where that adds nothing.
+	ownRows, stagedRows string
+	outdated            bool // today's rules may not give what a record gave
+	parts               []store.Range
 }
 
 // stagedRecords are those of one source that are to be erased.
@@ -56,16 +59,25 @@ func (e *erasure) eraseRecords(ctx context.Context, keys string) error {
 		if err := e.surveyEarlier(ctx, f); err != nil {
 			return err
 		}
+		if err := e.surveyUnloaded(ctx, f); err != nil {
+			return err
+		}
 		feeders = append(feeders, f)
+		e.feeders[id] = f
 	}
 	columns := strings.Join(e.target.KeyColumns(), ", ")
 	for _, f := range feeders {
-		if e.target.IsAppend() || f.KeyRules() == nil {
-			continue
+		tables := []string{f.ownRows, f.stagedRows}
+		if f.KeyRules() != nil {
+			tables = append(tables, f.own, f.staged)
 		}
-		const matching = "select %s from (select * from %s union all select * from %s) r where _matches"
-		if _, err := e.tx.Extend(ctx, keys, fmt.Sprintf(matching, columns, f.own, f.staged)); err != nil {
-			return err
+		for _, table := range tables {
+			if table == "" || e.target.IsAppend() {
+				continue
+			}
+			if _, err := e.tx.Extend(ctx, keys, "select "+columns+" from "+table+" where _matches"); err != nil {
+				return err
+			}
 		}
 	}
 	for _, f := range feeders {
@@ -86,9 +98,8 @@ func (e *erasure) survey(ctx context.Context, f *feeder) (err error) {
 		}
 	}
 	condition := e.condition
-	for _, reference := range sqltext.References(condition) {
-		field, isField := e.target.Fields.Find(reference.Parts[len(reference.Parts)-1])
-		if isField && !reference.Call && !slices.ContainsFunc(rules, func(r plan.Rule) bool { return r.Field.ID == field.ID }) {
+	for _, field := range e.conditionFields() {
+		if !slices.ContainsFunc(rules, func(r plan.Rule) bool { return r.Field.ID == field.ID }) {
 			condition = "false"
 		}
 	}
@@ -184,13 +195,19 @@ func (e *erasure) describe(f *feeder, rules []plan.Rule, condition, relation str
 
 func (e *erasure) eraseBehind(ctx context.Context, f *feeder, keys string) error {
 	revision, hasKey := e.revisions[e.target.ID], e.target.HasKeyIn(e.tx.Dialect(), keys)
-	behind := func(table string) string {
-		if f.KeyRules() == nil {
-			return "select _record from " + table + " s where _matches"
+	behind := func(table, rows string) string {
+		query := "select _record from " + table + " s where _matches"
+		if f.KeyRules() != nil {
+			query += " or " + hasKey
 		}
-		return "select _record from " + table + " s where _matches or " + hasKey
+		if rows != "" {
+			if query += " union all select _record from " + rows + " s where _matches"; !e.target.IsAppend() {
+				query += " or " + hasKey
+			}
+		}
+		return query
 	}
-	queries := []string{behind(f.own)}
+	queries := []string{behind(f.own, f.ownRows)}
 	for _, version := range f.history.Versions {
 		if version.Keeps() && !e.target.IsAppend() {
 			queries = append(queries, "select _record from "+transfer.KeptTable(version)+" s where "+hasKey)
@@ -216,10 +233,13 @@ func (e *erasure) eraseBehind(ctx context.Context, f *feeder, keys string) error
 	}
 	e.cannotReach("what source %s has outside Freshet: its sender's data, or its files", f.From.Name)
 	if !e.target.IsAppend() && (f.KeyRules() == nil || slices.ContainsFunc(f.KeyRules(), func(r plan.Rule) bool { return r.Variable() != "" })) {
-		e.cannotReach("records of source %s that never reached the store, since their key does not come from them alone", f.From.Name)
+		e.cannotReach("records of source %s that never reached the store, as far as today's rules give them no key", f.From.Name)
+	}
+	if f.SQL != nil {
+		e.cannotReach("records of source %s for which the sql of transfer %s gives no row, unless their own fields meet the condition", f.From.Name, f.Name)
 	}
 	staged := e.table()
-	if err := e.union(ctx, staged, []string{behind(f.staged), transfer.InStaging(f.Transfer, own)}); err != nil {
+	if err := e.union(ctx, staged, []string{behind(f.staged, f.stagedRows), transfer.InStaging(f.Transfer, own)}); err != nil {
 		return err
 	}
 	return e.eraseStaged(ctx, f, staged, hasKey)
@@ -298,6 +318,11 @@ func (e *erasure) takeFrom(ctx context.Context, revision *transfer.Revision, f *
 		} else if taken == 0 {
 			continue
 		}
+		if revision.Store.ID == e.target.ID {
+			if err := e.spareEdited(ctx, e.feeders[t.ID], own); err != nil {
+				return err
+			}
+		}
 		stacked, err := revision.EraseRecords(ctx, t, own)
 		if e.Erased.Stacked += stacked; err != nil {
 			return err
@@ -315,4 +340,22 @@ func (e *erasure) takeFrom(ctx context.Context, revision *transfer.Revision, f *
 		}
 	}
 	return nil
+}
+
+// spareEdited takes the edited entries out of a work table of records whose originals are erased. Each is now about the
+// key that it was given, and eraseBehind has judged it by that.
+func (e *erasure) spareEdited(ctx context.Context, f *feeder, numbers string) error {
+	edited, hasKey := e.table(), "true"
+	if f.KeyRules() != nil {
+		hasKey = strings.Join(e.target.Key.Columns(), " is not null and ") + " is not null"
+	}
+	const query = `select distinct _record from %s where %s and _record in (select _record from %s)
+		and _record in (select record from freshet.stack_log where transfer = %d and action = 'edit')`
+	if count, err := e.tx.Compute(ctx, edited, fmt.Sprintf(query, f.own, hasKey, numbers, f.ID)); err != nil || count == 0 {
+		return err
+	}
+	if _, err := e.tx.Exec(ctx, "delete from "+numbers+" where _record in (select _record from "+edited+")"); err != nil {
+		return err
+	}
+	return e.revisions[e.target.ID].EraseOriginals(ctx, f.Transfer, edited)
 }

@@ -3,9 +3,11 @@ package store
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"freshet/internal/control"
+	"freshet/internal/record"
 	"freshet/internal/warehouse"
 )
 
@@ -83,7 +85,49 @@ func (s *Store) Erase(ctx context.Context, tx control.Tx, condition string) (ver
 		return 0, 0, err
 	}
 	state.Rows -= rows
-	return versions, rows, s.journal(ctx, tx, state, []Origin{{Request: "erase", Input: ByErasure, ArrivedAt: control.Now()}}, []Counts{{}})
+	return versions, rows, s.journalErasure(ctx, tx, state, Counts{})
+}
+
+// Restart deletes the earlier versions of the keys that meet a condition, and counts them. Their rows stay, and enter
+// the change log as new ones.
+func (s *Store) Restart(ctx context.Context, tx control.Tx, condition string) (versions int64, _ error) {
+	versions, _, err := s.Erase(ctx, tx, "s._closed <> 0 and "+condition)
+	if err != nil {
+		return 0, err
+	}
+	state, err := s.State(ctx, tx)
+	if err != nil {
+		return 0, err
+	}
+	const reopen = "update %s as s set _opened = %d, _new = true where %s"
+	rows, err := tx.Exec(ctx, fmt.Sprintf(reopen, s.Table(), state.LastActivation+1, condition))
+	if state.Rows -= rows; err != nil {
+		return 0, err
+	}
+	return versions, s.journalErasure(ctx, tx, state, Counts{Inserted: rows})
+}
+
+// Blank sets some fields to NULL in all versions s that meet a condition, without a trace in the change log.
+func (s *Store) Blank(ctx context.Context, tx warehouse.Tx, fields record.Fields, condition string) error {
+	state, err := s.State(ctx, tx)
+	if err != nil || len(fields) == 0 {
+		return err
+	}
+	script := ""
+	for _, name := range []string{s.Table(), s.Past()} {
+		script += fmt.Sprintf("update %s as s set %s = null where %s;", name, strings.Join(fields.Columns(), " = null, "), condition)
+		if t := (table{s, tx.Dialect()}); t.Hashed() {
+			script += fmt.Sprintf("update %s as s set _hash = %s where %s;", name, t.HashOf(), condition)
+		}
+	}
+	if _, err := tx.Exec(ctx, script); err != nil {
+		return err
+	}
+	return s.journalErasure(ctx, tx, state, Counts{})
+}
+
+func (s *Store) journalErasure(ctx context.Context, tx control.Tx, was State, counts Counts) error {
+	return s.journal(ctx, tx, was, []Origin{{Request: "erase", Input: ByErasure, ArrivedAt: control.Now()}}, []Counts{counts})
 }
 
 // NoteErasure marks the journal of a store that keeps its rows, although records behind them are erased.

@@ -3,6 +3,7 @@ package transfer
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"freshet/internal/control"
@@ -28,7 +29,7 @@ func (v *Revision) EraseRecords(ctx context.Context, t *plan.Transfer, numbers s
 	if err != nil {
 		return 0, err
 	}
-	script := fmt.Sprintf("update freshet.stack_log set detail = '' where transfer = %d and record in (select _record from %s);", t.ID, numbers)
+	script := blankLog(t, numbers)
 	for _, table := range RecordTables(v.Histories[t.ID]) {
 		script += "delete from " + table + " as s where " + among + ";"
 	}
@@ -39,6 +40,46 @@ func (v *Revision) EraseRecords(ctx context.Context, t *plan.Transfer, numbers s
 		return 0, err
 	}
 	return before - b.Stacked, b.save(ctx)
+}
+
+func blankLog(t *plan.Transfer, numbers string) string {
+	return fmt.Sprintf("update freshet.stack_log set detail = '' where transfer = %d and record in (select _record from %s);", t.ID, numbers)
+}
+
+// EraseOriginals is EraseRecords for entries that stay as they were edited. It removes what tells how they arrived.
+func (v *Revision) EraseOriginals(ctx context.Context, t *plan.Transfer, numbers string) error {
+	const blank = `update %s as s set _group = null, _old_group = null, _why_value = null,
+		_why = case when _why is not null then 'it was edited, and the record as it arrived has been erased' end where %s;`
+	script := blankLog(t, numbers)
+	for _, part := range []errorstack.Stack{t.Stack(), t.Stack().Archive()} {
+		script += fmt.Sprintf(blank, part.Table(), errorstack.Among(numbers))
+	}
+	if _, err := v.tx.Exec(ctx, script); err != nil {
+		return err
+	}
+	b := v.books[t.ID]
+	return inTurn(ctx, func(ctx context.Context) error { return b.eraseMessages(ctx, numbers) }, b.save)
+}
+
+// Foresee gives a relation with the _record of some records, and the rows that today's rules make of them, whatever
+// keeps them out of the store. A value that cannot be computed is NULL.
+func (v *Revision) Foresee(ctx context.Context, t *plan.Transfer, records string) (rows string, _ error) {
+	lenient := *t
+	lenient.Filter, lenient.Checks, lenient.Group, lenient.Rules = nil, nil, nil, slices.Clone(t.Rules)
+	for i, rule := range lenient.Rules {
+		// Where sql gives no row, a field is taken for the record's of the same name, as the key is.
+		field, found := t.From.Schema.Fields.Find(rule.Field.Name)
+		if t.SQL != nil && rule.Fallback == nil && found && rule.Field.Type.Holds(field.Type) {
+			lenient.Rules[i].Fallback = &field
+		}
+	}
+	m := &member{Transfer: &lenient, tx: v.tx, wary: true, filled: "_foreseen_records"}
+	const asValid = "select _record, cast(null as text) as _mode, cast(null as text) as _reason, _absent, %s from %s i"
+	_, err := v.tx.Compute(ctx, m.filled, fmt.Sprintf(asValid, strings.Join(t.From.Schema.Fields.Columns(), ", "), records))
+	if err == nil {
+		err = m.evaluate(ctx)
+	}
+	return m.evaluated, err
 }
 
 // eraseMessages takes the reasons out of the messages that name such records, since they quote values.

@@ -220,3 +220,105 @@ transfers:
 		w.wantQuery("select id from dst", "")
 	})
 }
+
+func TestEraseRemovesMinimaAndMaximaFromHistory(t *testing.T) {
+	each(t, `
+sources:
+  src: {push: {}, fields: {id: bigint, name: text, region: text}}
+  bosses: {push: {}, fields: {region: text, boss: text}}
+stores:
+  dst: {key: [id]}
+  regions: {kind: aggregate, key: [region]}
+  copy: {key: [region]}
+  profile: {key: [region]}
+  profile_copy: {key: [region]}
+  named: {key: [top]}
+  world: {kind: aggregate, key: [one]}
+transfers:
+  t: {from: src, to: dst}
+  regions: {from: dst, to: regions, rules: {top: {max: name}, n: {sum: "1"}}}
+  copy: {from: regions, to: copy}
+  profile: {from: regions, to: profile, rules: {top: upper(top)}}
+  bosses: {from: bosses, to: profile}
+  profile_copy: {from: profile, to: profile_copy}
+  named: {from: regions, to: named}
+  world: {from: regions, to: world, rules: {one: "1", top: {max: top}, n: {sum: n}}}
+`, func(w *world) {
+		w.push("bosses", "region=n boss=ann")
+		w.requests("src", "id=1 name=zebulon.quist region=s; id=2 name=bob region=n; id=3 name=zz region=e | id=1 name=zebulon.quist region=n")
+		w.requests("src", "id=4 name=al region=s | id=1 name=zebulon.quist region=e | id=1 name=zebulon.quist region=n")
+		w.erase("dst", "id = 1")
+		w.wantNowhere("zebulon.quist")
+		w.wantNowhere("ZEBULON.QUIST")
+		for _, relation := range []string{"regions", "copy"} {
+			w.wantQuery("select region, top, n from "+relation, "e zz 1; n bob 1; s al 1")
+		}
+		w.wantQuery("select top, boss from profile_copy where region = 'n'", "BOB ann")
+		w.wantQuery("select top from named", "al; bob; zz")
+		w.wantQuery("select top, n from world", "zz 3")
+		w.wantQuery("select distinct n from history.regions where region = 'e'", "1; 2")
+
+		w.push("src", "delete id=2; id=5 name=cy region=s")
+		w.wantQuery("select region, top, n from copy", "e zz 1; s cy 2")
+		w.wantQuery("select top, n from world", "zz 3")
+	})
+}
+
+func TestEraseFindsRecordsThatNeverLoaded(t *testing.T) {
+	for name, rules := range map[string]string{
+		"sql":                    `sql: "select _record, id, lower(email) as email, 10 / v as v from package where v <> 7"`,
+		"sql that computes keys": `group_by: [id], sql: "select _record, id + 0 as code, lower(email) as email, 10 / v as v from package where v <> 7"`,
+		"rules":                  `rules: {email: lower(email), v: "cast(10 / v as integer)"}`,
+	} {
+		key := "id"
+		if strings.Contains(rules, "code") {
+			key = "code"
+		}
+		t.Run(name, func(t *testing.T) {
+			each(t, `
+sources:
+  src: {push: {}, fields: {id: bigint, email: text, v: integer, note: text}}
+stores:
+  dst: {key: [`+key+`]}
+transfers:
+  t: {from: src, to: dst, type: standard, filter: v <> 9, checks: {small: v <> 10}, `+rules+`}
+`, func(w *world) {
+				w.requests("src", "id=1 email=other v=2; id=2 email=Zebulon.quist v=1; id=3 email=Zebulon.quist v=9; id=4 email=zebulon.quist v=7;"+
+					"id=5 email=zebulon.quist v=bad; id=6 email=zebulon.quist v=0; id=7 email=Zebulon.quist v=2; id=7 email=seventh v=2")
+				w.runWith("t", api.Order{})
+				w.requests("src", "id=8 email=Zebulon.quist v=2; id=8 email=eighth v=2 note=ulysses.vane; id=9 email=ninth v=2")
+				w.erase("dst", "email = 'zebulon.quist'")
+				w.wantNowhere("ebulon.quist")
+				w.wantNowhere("ulysses.vane")
+				w.runWith("t", api.Order{})
+				w.wantQuery("select email from dst", "ninth; other")
+				w.wantStack("t", "")
+			})
+		})
+	}
+}
+
+func TestEraseOfAnOriginalKeyKeepsTheEditedRow(t *testing.T) {
+	each(t, `
+sources:
+  src: {push: {}, fields: {name: text, v: integer}}
+stores:
+  dst: {key: [name]}
+transfers:
+  t: {from: src, to: dst, checks: {known: length(name) < 9}}
+`, func(w *world) {
+		w.requests("src", "name=al v=1 | name=zebulon.quist v=2; name=zebulon.quist v=3; name=zebulon.quist v=4")
+		w.edit("t", 2, "name", "bob")
+		w.retry("t", 2)
+		w.edit("t", 3, "name", "cy")
+		w.erase("dst", "name = 'zebulon.quist'")
+		w.wantNowhere("zebulon.quist")
+		w.retry("t")
+		w.equal("a rebuild", changes(w.rebuild("dst")), "dst +0 ~0 -0")
+		w.undo("s-src-1")
+		w.wantRows("dst", "bob 2; cy 3")
+		w.erase("dst", "name = 'bob'")
+		w.rebuild("dst")
+		w.wantRows("dst", "cy 3")
+	})
+}
