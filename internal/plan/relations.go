@@ -3,6 +3,7 @@ package plan
 import (
 	"context"
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -91,14 +92,14 @@ func (p *Plan) VetCondition(ctx context.Context, engine warehouse.Engine, fields
 	}
 	operands := mapped(fields, func(f record.Field) Operand { return Operand{Name: f.Name, Type: f.Type} })
 	query := "select 1 from (" + stub(engine.Dialect(), operands) + ") package where " + sqltext.Enclose(condition)
-	if _, err := p.Vet(ctx, engine, query); err != nil {
-		return err
+	_, err := p.Vet(ctx, engine, query)
+	if err == nil {
+		_, err = engine.Describe(ctx, query)
 	}
-	_, err := engine.Describe(ctx, query)
+	if match := missingColumn.FindStringSubmatch(fmt.Sprint(err)); match != nil {
+		return problem.New(problem.Invalid, "the condition uses %q, which is not a field%s", match[1], suggestField(match[1], fields.Names()))
+	}
 	if rejected, ok := errors.AsType[*warehouse.SQLError](err); ok {
-		if match := missingColumn.FindStringSubmatch(rejected.Message); match != nil {
-			return problem.New(problem.Invalid, "the condition uses %q, which is not a field%s", match[1], suggestField(match[1], fields.Names()))
-		}
 		return problem.New(problem.Invalid, "the condition is not valid SQL: %w", rejected)
 	}
 	return err
