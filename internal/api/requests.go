@@ -253,8 +253,10 @@ func (s *server) closeRequest(ctx context.Context, in *named) (Closed, error) {
 		return Closed{}, err
 	}
 	closed, err := s.Transfers.Staging.CloseRequest(ctx, source.Source)
-	if err != nil || closed.Number == 0 {
+	if err != nil {
 		return Closed{}, err
+	} else if closed.Number == 0 { // what a threshold or an interrupted call has closed may not have arrived yet
+		return Closed{}, s.followUp(ctx, source.Stream)
 	}
 	request := ofSource(closed)
 	return Closed{&request}, s.followUp(ctx, source.Stream)

@@ -185,6 +185,12 @@ func TestAPeriodKeepsJobsApart(t *testing.T) {
 		w.equal("the state", w.transfer("c").State, "behind")
 		post[api.Closed](w, "/v1/sources/c/close", nil) // a command does not wait
 		w.wantLog("cs", "id, v", "new 1 1 | before 1 1; new 0 2; after 1 2; new 2 2")
+
+		w.stage("c", "id=3 v=3")
+		_, err := w.app.Transfers().Staging.CloseRequest(w.ctx, w.app.Transfers().Plan.Sources[2].Source)
+		w.must(err)
+		post[api.Closed](w, "/v1/sources/c/close", nil) // it finds none open, and has that one activated all the same
+		w.wantQuery("select v from cs where id = 3", "3")
 	})
 }
 

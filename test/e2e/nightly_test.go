@@ -163,3 +163,11 @@ chains:
 	equal(t, "the run", into[chain.Run](t, s.call(http.MethodGet, "/v1/runs/c-nightly-1?wait=1m", "")).Status, chain.Green)
 	equal(t, "the commands", strings.Join(strings.Split(read("log"), "\n")[:3], "; "), "first c-nightly-1; second c-nightly-1; second c-nightly-1")
 }
+
+func TestAStepThatCallsFreshetNeedsAServer(t *testing.T) {
+	p := embedded(t, "")
+	p.write(fmt.Sprintf("chains: {c: {steps: [{command: [%q, chain, list]}]}}", p.command().Path))
+	contains(t, p.run(1, "chain", "run", "c"), "a step of its chain can call freshet only if")
+	p.serve()
+	p.run(0, "chain", "resume", "c")
+}
