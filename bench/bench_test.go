@@ -14,7 +14,7 @@ import (
 func smallOptions(t *testing.T) options {
 	t.Helper()
 	opts, err := parseOptions(strings.Fields(
-		"-rows 301 -changes 1001 -bodies 400 -singles 640 -duration 100ms -runs 1 -chdb ../.cache/chdb"))
+		"-rows 301 -filerows 501 -changes 1001 -bodies 400 -singles 640 -duration 100ms -runs 1 -chdb ../.cache/chdb"))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -84,6 +84,7 @@ func compete(ctx context.Context, c *contender, keys keyKind, opts options, resu
 }
 
 func competeFromEmpty(ctx context.Context, c *contender, keys keyKind, w workload, opts options, results *report) error {
+	opts.rows = opts.fileRows
 	if w.adjust != nil {
 		w.adjust(&opts)
 	}

@@ -15,10 +15,10 @@ type options struct {
 	keys       []keyKind
 	contenders []*contender
 
-	rows, changes, singles, bigFile, rounds int64
-	bodySizes                               []int64
-	runs                                    int
-	seed                                    uint64
+	rows, changes, singles, fileRows, bigFile, rounds int64
+	bodySizes                                         []int64
+	runs                                              int
+	seed                                              uint64
 
 	peerLimit, readerPause, delayDuration time.Duration
 
@@ -34,7 +34,8 @@ func parseOptions(args []string) (options, error) {
 	systems := flags.String("systems", "freshet,rules,stack,postgres,clickhouse,duckdb",
 		"systems; rules and stack are variants of Freshet, and so is onpostgres, which is left out by default")
 	bodies := flags.String("bodies", "20000,200000", "bulk: records per body; each size gets its own runs")
-	flags.Int64Var(&o.rows, "rows", 10_000_000, "rows in the store before the first run, and in a file")
+	flags.Int64Var(&o.rows, "rows", 10_000_000, "rows in the store before the first run")
+	flags.Int64Var(&o.fileRows, "filerows", 2_000_000, "file, reload and undo: rows that are loaded")
 	flags.Int64Var(&o.changes, "changes", 2_000_000, "bulk: changes per run")
 	flags.Int64Var(&o.singles, "singles", 64_000, "single: pushes per run")
 	flags.Int64Var(&o.bigFile, "big", 5_000_000_000, "bigfile: bytes in the file")
@@ -54,6 +55,8 @@ func parseOptions(args []string) (options, error) {
 		return o, fmt.Errorf("unexpected argument %q; lists are separated by commas", flags.Arg(0))
 	case o.rows < 1 || o.changes < 1 || o.rounds < 1 || o.runs < 1:
 		return o, errors.New("-rows, -changes, -rounds and -runs must be at least 1")
+	case o.fileRows < leastFileRows:
+		return o, fmt.Errorf("-filerows must be at least %d", leastFileRows)
 	case o.singles < singleClients:
 		return o, fmt.Errorf("-singles must be at least %d, one for each client", singleClients)
 	case o.delayDuration < delayTick:

@@ -31,6 +31,7 @@ func newReport(machine string, opts options) *report {
 	r.remark(machine)
 	r.remark(fmt.Sprintf("Medians of %d consecutive runs, on a store that starts with %s rows (seed %d).",
 		opts.runs, formatNumber(float64(opts.rows)), opts.seed))
+	r.remark(fmt.Sprintf("A file has %s rows. The large file, the reload, undo and churn run once.", formatNumber(float64(opts.fileRows))))
 	if opts.peerLimit > 0 {
 		r.remark(fmt.Sprintf("A bulk run has %s changes; a peer's is cut short after %s.",
 			formatNumber(float64(opts.changes)), opts.peerLimit))

@@ -11,9 +11,12 @@ import (
 // marked is added to a quantity, and makes it larger than any in the dataset.
 const marked = 1000
 
+// leastFileRows gives each undo some later changes.
+const leastFileRows = 500
+
 // undoWorkload varies the store and what came after the request, each by a factor of ten.
 var undoWorkload = workload{
-	name: "undo", title: "Undoing a source's request of updates", fromEmpty: true, intKeysOnly: true, lowerIsBetter: true,
+	name: "undo", title: "Undoing a source's request of updates", fromEmpty: true, intKeysOnly: true, lowerIsBetter: true, once: true,
 	run: func(ctx context.Context, s *store) (figures []figure, _ error) {
 		for _, rows := range []int64{s.data.rows / 10, s.data.rows} {
 			records := span{s.ledger.next, rows}
