@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"os"
 	"strings"
@@ -38,6 +39,26 @@ func TestPeersAgreeWithTheLedger(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestAFailedWorkloadSparesTheOthers(t *testing.T) {
+	opts, results, broken := smallOptions(t), &report{}, errors.New("broken")
+	opts.workloads = nil
+	for _, title := range []string{"fails on the shared store", "shares it", "fails alone", "is alone"} {
+		opts.workloads = append(opts.workloads, workload{
+			title: title, peers: []peer{{contender: duckDBContender}}, fromEmpty: strings.HasSuffix(title, "alone"),
+			run: func(context.Context, *store) ([]figure, error) {
+				if strings.HasPrefix(title, "fails") {
+					return nil, broken
+				}
+				return []figure{{"seconds", 1}}, nil
+			},
+		})
+	}
+	err := compete(t.Context(), duckDBContender, intKeys, opts, results)
+	if got := results.tables; !errors.Is(err, broken) || len(got) != 2 || got[0].title != "shares it" || got[1].title != "is alone" {
+		t.Errorf("got %v, and the report:\n%s", err, results.markdown())
 	}
 }
 

@@ -57,7 +57,7 @@ func run(ctx context.Context, opts options) error {
 			case errors.As(err, new(notInstalledError)):
 				results.remark(fmt.Sprintf("Skipped %s: %v.", c.title, err))
 			case err != nil:
-				results.remark(fmt.Sprintf("**%s failed** with %s keys.", c.title, keys))
+				results.remark(fmt.Sprintf("**%s failed** with %s keys, so some of its figures are missing.", c.title, keys))
 				failures = append(failures, fmt.Errorf("%s, %s keys: %w", c.title, keys, err))
 			}
 		}
@@ -65,22 +65,27 @@ func run(ctx context.Context, opts options) error {
 	return errors.Join(failures...)
 }
 
-// compete takes one system through its workloads.
+// compete takes one system through its workloads. One that fails does not cost the others their turn.
 func compete(ctx context.Context, c *contender, keys keyKind, opts options, results *report) error {
 	chosen := slices.DeleteFunc(slices.Clone(opts.workloads), func(w workload) bool { return !w.appliesTo(c, keys) })
-	if shared := slices.DeleteFunc(slices.Clone(chosen), func(w workload) bool { return w.fromEmpty }); len(shared) > 0 {
-		if err := competePreloaded(ctx, c, keys, shared, opts, results); err != nil {
+	var failures []error
+	for len(chosen) > 0 && ctx.Err() == nil {
+		w := chosen[0]
+		var err error
+		if w.fromEmpty {
+			chosen = chosen[1:]
+			if err = competeFromEmpty(ctx, c, keys, w, opts, results); err != nil {
+				err = fmt.Errorf("%s: %w", w.name, err)
+			}
+		} else {
+			chosen, err = competePreloaded(ctx, c, keys, chosen, opts, results)
+		}
+		if errors.As(err, new(notInstalledError)) {
 			return err
 		}
+		failures = append(failures, err)
 	}
-	for _, w := range chosen {
-		if !w.fromEmpty {
-			continue
-		} else if err := competeFromEmpty(ctx, c, keys, w, opts, results); err != nil {
-			return fmt.Errorf("%s: %w", w.name, err)
-		}
-	}
-	return nil
+	return errors.Join(failures...)
 }
 
 func competeFromEmpty(ctx context.Context, c *contender, keys keyKind, w workload, opts options, results *report) error {
@@ -105,32 +110,35 @@ func competeFromEmpty(ctx context.Context, c *contender, keys keyKind, w workloa
 	return nil
 }
 
-// competePreloaded runs workloads one after another on one store.
-func competePreloaded(ctx context.Context, c *contender, keys keyKind, chosen []workload, opts options, results *report) (err error) {
+// competePreloaded runs the workloads that share a store one after another, and gives those that are left. A failure
+// leaves the rows in doubt, so the ones after it are left too, for a new store.
+func competePreloaded(ctx context.Context, c *contender, keys keyKind, chosen []workload, opts options, results *report) (left []workload, err error) {
+	left = slices.DeleteFunc(slices.Clone(chosen), func(w workload) bool { return !w.fromEmpty })
+	shared := slices.DeleteFunc(slices.Clone(chosen), func(w workload) bool { return w.fromEmpty })
 	s, err := openStore(ctx, c, dataset{keys: keys, rows: opts.rows, seed: opts.seed}, opts)
 	if err != nil {
-		return err
+		return left, err
 	}
 	defer func() { err = errors.Join(err, s.close()) }()
 
 	version, err := s.system.Version(ctx)
 	if err != nil {
-		return err
+		return left, err
 	}
 	results.remark(fmt.Sprintf("%s: %s", c.title, version))
 
 	began := time.Now()
 	if err := s.preload(ctx); err != nil {
-		return fmt.Errorf("preload: %w", err)
+		return left, fmt.Errorf("preload: %w", err)
 	}
 	log.Printf("%s, %s keys: preloaded in %.1f s. %s", c.title, keys, time.Since(began).Seconds(), s.takePeaks())
 
-	for _, w := range chosen {
+	for i, w := range shared {
 		measured := entry{contender: c}
 		for range opts.runs {
 			figures, err := w.runOnce(ctx, s)
 			if err != nil {
-				return fmt.Errorf("%s: %w", w.name, err)
+				return slices.Concat(shared[i+1:], left), fmt.Errorf("%s: %w", w.name, err)
 			}
 			log.Printf("%s, %s keys, %s: %v", c.title, keys, w.name, figures)
 			measured.runs = append(measured.runs, figures)
@@ -138,5 +146,5 @@ func competePreloaded(ctx context.Context, c *contender, keys keyKind, chosen []
 		measured.note = s.takePeaks()
 		results.add(w, keys, measured)
 	}
-	return nil
+	return left, nil
 }
