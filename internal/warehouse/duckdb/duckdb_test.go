@@ -12,6 +12,7 @@ import (
 
 	"freshet/internal/control"
 	"freshet/internal/problem"
+	"freshet/internal/record"
 	"freshet/internal/warehouse"
 )
 
@@ -99,6 +100,21 @@ func TestWorkLargerThanMemorySpills(t *testing.T) {
 		_, err := tx.Compute(t.Context(), "work", "select hash(range) a, hash(range + 1) b from range(5000000)")
 		return err
 	}))
+}
+
+func TestLackOfMemoryNamesTheSetting(t *testing.T) {
+	e := open(t, Options{Path: newPath(t), Memory: 16 << 20})
+	const query = "select cast(len(list(range)) as text) from range(10000000)" // a list cannot spill
+	_, reading := read(t, e, query)
+	writing := e.Write(t.Context(), nil, script(t, "create table t as "+query))
+	streaming := e.Read(t.Context(), func(r control.Reader) error {
+		return r.(warehouse.Streamer).StreamTexts(t.Context(), query, func([]record.Value) error { return nil })
+	})
+	for _, err := range []error{reading, writing, streaming} {
+		if err == nil || !strings.Contains(err.Error(), "raise `memory:`") || strings.Contains(err.Error(), "\n") {
+			t.Errorf("got %v", err)
+		}
+	}
 }
 
 func TestReopensAfterFatalError(t *testing.T) {

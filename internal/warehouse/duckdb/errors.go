@@ -50,8 +50,14 @@ func isFatal(err error) bool {
 }
 
 func explain(err error) error {
-	if failure, ok := ownFailure(err); ok && strings.Contains(failure.Msg, "No space left on device") {
+	switch failure, ok := ownFailure(err); {
+	case !ok:
+		return err
+	case strings.Contains(failure.Msg, "No space left on device"), strings.Contains(failure.Msg, "failed to offload data block"):
 		return problem.New(problem.Unavailable, "the disk with the data folder is full; free some space and try again")
+	case failure.Type == duckdb.ErrorTypeOutOfMemory, strings.Contains(failure.Msg, "\nPossible solutions:"): // also in a failed commit
+		return problem.New(problem.Unavailable, "the warehouse ran out of memory; raise `memory:` in the project file and restart")
+	default:
+		return err
 	}
-	return err
 }
