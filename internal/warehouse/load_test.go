@@ -1,6 +1,7 @@
 package warehouse_test
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strconv"
@@ -133,6 +134,25 @@ func TestLoadAddsWhateverItIsGiven(t *testing.T) {
 				f.expectIn(tx, "select count(*), cast(coalesce(sum(n), 0) as bigint) from work "+
 					"where unset is null or unset > date '2000-01-01'", step.want)
 			}
+		})
+	})
+}
+
+// DuckDB commits such a series as one.
+func TestSeriesOfLoadsOutlastsAFailingQuery(t *testing.T) {
+	each(t, func(f fixture) {
+		columns, others := []record.Column{f.column("n", "integer")}, []record.Column{f.column("s", "text")}
+		f.write(func(tx warehouse.Tx) {
+			for _, fill := range []func(context.Context, string, string) (int64, error){tx.Compute, tx.Extend} {
+				for range 2 {
+					f.must(tx.Load(f.Context(), "work", columns, f.batch(columns, "1")))
+					f.must(tx.Load(f.Context(), "work", columns, f.batch(columns, "10")))
+					f.must(tx.Load(f.Context(), "other", others, f.batch(others, "a")))
+				}
+				_, err := fill(f.Context(), "work", badValue)
+				f.expectSQLError(err, true)
+			}
+			f.expectIn(tx, "select cast(sum(n) as bigint), (select count(s) from other) from work", "44 4")
 		})
 	})
 }

@@ -66,7 +66,9 @@ func setupScript(options Options) string {
 	}
 	var script []string
 	if options.Memory > 0 {
-		script = append(script, fmt.Sprintf("set memory_limit = '%d bytes'", options.Memory))
+		script = append(script, fmt.Sprintf("set memory_limit = '%d bytes'", options.Memory),
+			// Joins, sorts and groupings plan as if all memory were theirs, but some of it is held by what cannot spill.
+			fmt.Sprintf("set session operator_memory_limit = '%d bytes'", options.Memory/2))
 	}
 	return strings.Join(append(script,
 		"set temp_directory = "+sqltext.String(spill),

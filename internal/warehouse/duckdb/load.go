@@ -45,12 +45,29 @@ func (t *transaction) Load(ctx context.Context, table string, columns []record.C
 
 // add puts the result of a query into a work table, which need not exist yet.
 func (t *transaction) add(ctx context.Context, table, query string) (err error) {
-	if t.tables[table] {
-		_, err = t.Extend(ctx, table, query)
-	} else {
+	if !t.tables[table] {
 		_, err = t.Compute(ctx, table, query)
+	} else if err = t.beginLoading(); err == nil {
+		_, err = t.extend(ctx, table, query)
 	}
 	return err
+}
+
+// beginLoading makes one commit of the loads that follow each other. For each row group that was filled by several
+// commits, DuckDB keeps 256 KiB that cannot spill.
+func (t *transaction) beginLoading() error {
+	t.loading = t.loading || !t.begun
+	return t.begin()
+}
+
+// endLoading comes before all else that a transaction does, so that an error in that still spoils nothing.
+func (t *transaction) endLoading() error {
+	if !t.loading {
+		return nil
+	}
+	t.loading = false
+	t.failure = t.commit(context.Background())
+	return t.failure
 }
 
 // query selects all columns with their types. The function value gives the expression for one that is filled.

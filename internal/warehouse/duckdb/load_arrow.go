@@ -63,6 +63,8 @@ func (t *transaction) view(l load) (*arrowView, error) {
 	key := l.viewKey()
 	if view := t.in.views[key]; view != nil {
 		return view, nil
+	} else if err := t.endLoading(); err != nil {
+		return nil, err
 	} else if !t.begun {
 		return t.in.register(key, record.NewBuilder(l.columns).Batch().Arrow(l.filled).Schema())
 	}

@@ -71,6 +71,7 @@ func (e *Engine) endTurn(tx *transaction) {
 type transaction struct {
 	session
 	begun   bool
+	loading bool            // it has begun only for a series of loads; see beginLoading
 	failure error           // the first since it began
 	tables  map[string]bool // the work tables
 }
@@ -78,22 +79,36 @@ type transaction struct {
 func (*transaction) Dialect() warehouse.Dialect { return dialect }
 
 func (t *transaction) Query(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
+	if err := t.endLoading(); err != nil {
+		return nil, err
+	}
 	rows, err := t.session.Query(ctx, query, args...)
 	return rows, t.remember(err)
 }
 
 func (t *transaction) Exec(ctx context.Context, statement string, args ...any) (int64, error) {
-	if !t.begun {
-		if _, err := t.exec(context.WithoutCancel(ctx), "begin"); err != nil {
-			return 0, err
-		}
-		t.begun = true
+	if err := t.endLoading(); err != nil {
+		return 0, err
+	}
+	if err := t.begin(); err != nil {
+		return 0, err
 	}
 	changed, err := t.exec(ctx, statement, args...)
 	return changed, t.remember(err)
 }
 
+func (t *transaction) begin() (err error) {
+	if !t.begun {
+		_, err = t.exec(context.Background(), "begin")
+		t.begun = err == nil
+	}
+	return err
+}
+
 func (t *transaction) Compute(ctx context.Context, table, query string) (int64, error) {
+	if err := t.endLoading(); err != nil {
+		return 0, err
+	}
 	rows, err := t.fill(ctx, "create or replace temp table "+table+" as "+query)
 	if err == nil {
 		t.tables[table] = true
@@ -102,12 +117,22 @@ func (t *transaction) Compute(ctx context.Context, table, query string) (int64, 
 }
 
 func (t *transaction) Extend(ctx context.Context, table, query string) (int64, error) {
+	if err := t.endLoading(); err != nil {
+		return 0, err
+	}
+	return t.extend(ctx, table, query)
+}
+
+func (t *transaction) extend(ctx context.Context, table, query string) (int64, error) {
 	return t.fill(ctx, "insert into "+workSchema+table+" "+query)
 }
 
 func (t *transaction) Drop(ctx context.Context, table string) error {
 	if !t.tables[table] {
 		return nil
+	}
+	if err := t.endLoading(); err != nil {
+		return err
 	}
 	t.tables[table] = false // a rollback would bring it back, so it is still cleaned up
 	_, err := t.exec(ctx, "drop table "+workSchema+table)
