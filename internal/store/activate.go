@@ -109,7 +109,18 @@ func (a *activation) merge(ctx context.Context, state State) (err error) {
 }
 
 // Sliced reports whether there are too many records to join all their values at once.
-func (a *activation) Sliced() bool { return a.AtOnce > 0 && a.Count > a.AtOnce && !a.IsAggregate() }
+func (a *activation) Sliced() bool { return a.AtOnce > 0 && a.Count > a.PerSlice() && !a.IsAggregate() }
+
+// PerSlice is less for a fold, whose state takes several times the room of the values.
+func (a *activation) PerSlice() int64 {
+	if a.Folds() {
+		return max(a.AtOnce/4, 1)
+	}
+	return a.AtOnce
+}
+
+// WithinSlice reports whether a slice is at hand.
+func (a *activation) WithinSlice() bool { return a.slice.Len() > 0 }
 
 // InSlice is the condition that the _order of a key's last record is in the slice at hand.
 func (a *activation) InSlice(last string) string { return a.slice.Holds(last) }
@@ -117,9 +128,14 @@ func (a *activation) InSlice(last string) string { return a.slice.Holds(last) }
 // writeSlices takes the keys a slice at a time, by their last records. DuckDB can run out of memory on a join of wide
 // rows that it has to spill.
 func (a *activation) writeSlices(ctx context.Context) error {
+	if a.Folds() && !a.Unique {
+		if _, err := a.compute(ctx, "earlier"); err != nil {
+			return err
+		}
+	}
 	starts, err := control.Collect(ctx, a.query("slices"), func(after *int64) []any { return []any{after} })
 	for i := 0; i < len(starts) && err == nil; i++ {
-		a.slice = Range{starts[i], starts[i] + a.AtOnce}
+		a.slice = Range{starts[i], starts[i] + a.PerSlice()}
 		err = a.write(ctx)
 	}
 	return err

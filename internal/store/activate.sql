@@ -24,7 +24,7 @@ group by {{.Keys ""}}
 
 {{/* stored: the current rows of those keys. This is the one search through the store. */}}
 {{define "stored"}}
-select s.{{.RowID}} as _row, b._last, {{.Keys "b"}} {{.Columns "s" .Fetched}}
+select s.{{.RowID}} as _row, b._last {{if .NeedsStoredKeys}}, {{.Keys "b"}}{{end}} {{.Columns "s" .Fetched}}
     {{if .Hashed}}, s._hash{{end}} {{range .Bookkeeping}}, s.{{.}}{{end}}
 from {{.Table}} s
 join _bounds b on {{.SameKey "b" "s"}}
@@ -67,17 +67,20 @@ standard store a delete starts a new _life, and a before image counts only while
 */}}
 {{define "steps"}}
 both_kinds as (
-    select _order, _record, _member, _mode, {{.Keys ""}}
-        {{range .Folded}}, {{.Column}}{{if .Optional}}, has{{.ID}}{{end}}{{end}}
-        {{if .IsAggregate}}
-            {{range .Bookkeeping}}, cast(null as bigint) as {{.}}{{end}}
-        {{else}}, _writer{{end}}
-    from {{.Relation}} r
+    select {{template "step of record" .}} from {{.Relation}} r
+    {{if .WithinSlice}}
+        where {{.InSlice "_order"}}
+        {{if not .Unique}}
+            and _order in (select _last from _bounds where {{.InSlice "_last"}})
+            union all
+            select {{template "step of record" .}} from _earlier where {{.InSlice "_last"}}
+        {{end}}
+    {{end}}
     union all
     select 0, null, 0, 'after', {{.Keys ""}}
         {{range .Folded}}, {{.Column}}{{if .Optional}}, true{{end}}{{end}}
         {{range .Bookkeeping}}, {{.}}{{end}}
-    from _stored
+    from _stored {{if .WithinSlice}} where {{.InSlice "_last"}}{{end}}
 ), lives as (
     select *,
     {{if and .Removes .Sums (not .IsAggregate)}}
@@ -97,6 +100,14 @@ both_kinds as (
     end as _sign
     from lives
 )
+{{end}}
+
+{{define "step of record"}}
+_order, _record, _member, _mode, {{.Keys ""}}
+{{range .Folded}}, {{.Column}}{{if .Optional}}, has{{.ID}}{{end}}{{end}}
+{{if .IsAggregate}}
+    {{range .Bookkeeping}}, cast(null as bigint) as {{.}}{{end}}
+{{else}}, _writer{{end}}
 {{end}}
 
 {{define "may overflow"}}
@@ -122,28 +133,38 @@ order by {{.Keys ""}}, _order
 
 {{/* slices: the _order after which each begins. _bounds and _stored are sorted, so that a slice reads just its part. */}}
 {{define "slices"}}
-select distinct _last - 1 - (_last - 1) % {{.AtOnce}} from _bounds order by 1
+select distinct _last - 1 - (_last - 1) % {{.PerSlice}} from _bounds order by 1
+{{end}}
+
+{{/* earlier: the records before their key's last, sorted like _bounds, so that no slice has to search all for its own. */}}
+{{define "earlier"}}
+select _last, {{template "step of record" .}}
+from {{.Relation}} r
+join (
+    select b._last, r._order as _early from {{.Relation}} r join _bounds b on {{.SameKey "b" "r"}} and r._order < b._last
+) e on e._early = r._order
+order by _last
 {{end}}
 
 {{/* net: the row that each key of a standard store ends up with. */}}
 {{define "net"}}
 with
-{{$folds := or .Folded .Mixed}}
-{{if $folds}}
+{{if .Folds}}
 {{template "steps" .}},
 folded as (
     select {{.Keys "s"}}, bit_or(_writer) filter (where _sign > 0) as _writers
         {{range .Folded}}, {{$.Fold .}} as {{.Column}}{{end}}
     from steps s
-    {{if or .Removes .Sliced}} join _bounds b on {{.SameKey "b" "s"}} and s._order > b._removed {{end}}
-    {{if .Sliced}} where {{.InSlice "b._last"}} {{end}}
+    {{if .Removes}}
+        join _bounds b on {{.SameKey "b" "s"}} and s._order > b._removed {{if .Sliced}} and {{.InSlice "b._last"}}{{end}}
+    {{end}}
     group by {{.Keys "s"}}
 ),
 {{end}}
 merged as (
     select {{.Keys "r"}}, b._member,
         b._written > b._removed or (s._row is not null and b._removed < 0) as _exists,
-        {{if $folds}} f._writers
+        {{if .Folds}} f._writers
         {{else}} r._writer | case when b._removed < 0 then coalesce(s._writers, 0) else 0 end
         {{end}} as _writers
         {{range .Values}},
@@ -158,7 +179,7 @@ merged as (
     {{else}} join _bounds b on b._last = r._order
     {{end}}
     left join _stored s on s._last = r._order {{if .Sliced}} and {{.InSlice "s._last"}}{{end}}
-    {{if $folds}} left join folded f on {{.SameKey "f" "r"}} {{end}}
+    {{if .Folds}} left join folded f on {{.SameKey "f" "r"}} {{end}}
     {{if .Sliced}} where {{.InSlice "r._order"}} {{end}}
 )
 {{template "compared" .}}

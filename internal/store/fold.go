@@ -44,11 +44,19 @@ func (a *activation) Folded() []Write {
 // Mixed reports whether the records come from more than one transfer.
 func (a *activation) Mixed() bool { return len(a.Origins) > 1 }
 
+// Folds reports whether a row depends on more records than its key's last.
+func (a *activation) Folds() bool { return len(a.Folded()) > 0 || a.Mixed() }
+
 // Fetched are the fields whose stored values are needed.
 func (a *activation) Fetched() record.Fields {
 	return slices.DeleteFunc(a.Values(), func(field record.Field) bool {
 		return a.Hashed() && a.IsLatest(field) && (a.Version == nil || *a.Version != field)
 	})
+}
+
+// NeedsStoredKeys reports whether stored rows are put beside all records of their keys, and not just the last.
+func (a *activation) NeedsStoredKeys() bool {
+	return a.Folds() || a.IsAggregate() || a.Version != nil
 }
 
 // Signed is what a step adds to a sum.

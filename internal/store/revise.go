@@ -15,6 +15,7 @@ import (
 type revision struct {
 	table
 	Base, Number int64
+	Rebooked     int64 // rows that end as they were but for their Bookkeeping
 }
 
 // Revise makes one activation of all that work does to the store: the net change of each row, and nothing for a row
@@ -34,17 +35,16 @@ func (s *Store) Revise(ctx context.Context, tx warehouse.Tx, work func(was State
 		return net, err
 	}
 	// The drafts' numbers are not used again, so that whatever else bears them stays in order.
-	r := revision{table{s, tx.Dialect()}, was.LastActivation, now.LastActivation + int64(len(origins))}
+	r := revision{table: table{s, tx.Dialect()}, Base: was.LastActivation, Number: now.LastActivation + int64(len(origins))}
 	if _, err := tx.Compute(ctx, "_net", statements.Render("net of revision", r)); err != nil {
 		return net, err
 	}
-	var rebooked int64
-	err = control.Select(tx, statements.Render("count revision", r)).Into(ctx, &net.Inserted, &net.Updated, &net.Deleted, &rebooked)
+	err = control.Select(tx, statements.Render("count revision", r)).Into(ctx, &net.Inserted, &net.Updated, &net.Deleted, &r.Rebooked)
 	if err != nil {
 		return net, err
 	}
 	script := statements.Render("drop drafts", r)
-	if rebooked > 0 {
+	if r.Rebooked > 0 {
 		script += statements.Render("note bookkeeping", r) + ";"
 	}
 	if _, err := tx.Exec(ctx, script+statements.Render("settle revision", r)); err != nil {
@@ -72,7 +72,7 @@ func (s *Store) Rewind(ctx context.Context, tx warehouse.Tx, base int64) error {
 	if err != nil {
 		return err
 	}
-	r := revision{table{s, tx.Dialect()}, base, state.LastActivation}
+	r := revision{table: table{s, tx.Dialect()}, Base: base, Number: state.LastActivation}
 	if _, err = tx.Exec(ctx, statements.Render("restore versions", r)); err == nil && !s.IsAppend() {
 		_, err = tx.Exec(ctx, statements.Render("restore bookkeeping", r))
 	}

@@ -29,7 +29,7 @@ delete from {{.Table}} as s using _net n where s.{{.RowID}} = n._draft and n._sa
 {{define "settle revision"}}
 update {{.Table}} as s
 set _closed = case when n._same then 0 else {{.Number}} end, _gone = case when n._draft is null then true end
-    {{range .Bookkeeping}}, {{.}} = case when n._same then n.{{.}} else s.{{.}} end{{end}}
+    {{if .Rebooked}}{{range .Bookkeeping}}, {{.}} = case when n._same then n.{{.}} else s.{{.}} end{{end}}{{end}}
 from _net n where s.{{.RowID}} = n._row;
 update {{.Table}} as s set _opened = {{.Number}}, _new = n._row is null
 from _net n where s.{{.RowID}} = n._draft and not n._same

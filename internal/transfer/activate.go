@@ -12,9 +12,7 @@ import (
 
 // records puts the members' accepted rows into the form that a store activates.
 func (s *step) records(ctx context.Context) (store.Records, error) {
-	records := store.Records{Writes: s.writes(), Origins: s.origins()}
-	// A batch of the usual size is taken at once, even if its values are as small as they come.
-	records.AtOnce = max(s.members[0].batchSize/int64(4*len(s.store().Fields)), 1)
+	records := store.Records{Writes: s.writes(), Origins: s.origins(), AtOnce: s.atOnce()}
 	var parts []string
 	ordered := true // each row has a record number of its own
 	for i, m := range s.members {
@@ -42,13 +40,21 @@ func (s *step) records(ctx context.Context) (store.Records, error) {
 		order = strings.Replace(order, "by ", "by _turn, ", 1)
 	}
 	records.Relation = "(select " + order + " as _order, * from (" + rows + ") r)"
-	if ordered && s.members[0].verdictTable == "" && !records.Removes && len(s.members) == 1 {
-		records.Count = s.members[0].survey.passing
+	if m := s.members[0]; ordered && m.verdictTable == "" && !m.view().Departures() && len(s.members) == 1 {
+		records.Count = m.survey.passing
 		return records, nil // cheap enough to be read several times as it is
 	}
 	count, err := s.tx.Compute(ctx, "_records", "select * from "+records.Relation+" r")
 	records.Relation, records.Count = "_records", count
 	return records, err
+}
+
+// atOnce is the most records for a slice. A batch of the usual size is one, even if its values are as small as they come.
+func (s *step) atOnce() int64 {
+	const leastPerField, batchesPerSlice = 4, 3
+	m := s.members[0]
+	perRecord := max(int64(leastPerField*len(s.store().Fields)), m.batch.size/max(m.batch.records, 1)/batchesPerSlice)
+	return max(m.batchSize/perRecord, 1)
 }
 
 func (s *step) origins() []store.Origin {

@@ -57,6 +57,7 @@ const cutsAtOnce = 5000
 type batch struct {
 	table   string
 	records int64
+	size    int64 // in memory, or 0 if that is not known
 	// numbers also has those of the records that are left out, because they were withdrawn, erased, or overtaken by a
 	// full load among them.
 	numbers                      store.Range

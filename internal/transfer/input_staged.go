@@ -159,6 +159,7 @@ func (s stagedInput) survey(ctx context.Context, from control.Reader, wanted str
 			all, total, b.records = append(all, p), total+p.Size, b.records+p.Records
 		}
 	}
+	b.size = total
 	most := 2 * s.batchSize
 	if total > most {
 		most /= int64(max(s.parallel, 1) + 1)

@@ -3,13 +3,14 @@ package transfer
 import (
 	"context"
 	"fmt"
+	"math"
+	"slices"
+	"strings"
+
 	"freshet/internal/control"
 	"freshet/internal/record"
 	"freshet/internal/store"
 	"freshet/internal/warehouse"
-	"math"
-	"slices"
-	"strings"
 )
 
 // Stage is the first rows of what a step has produced, for a simulation or a preview.

@@ -3,6 +3,7 @@ package conformance
 import (
 	"context"
 	"errors"
+	"fmt"
 	"testing"
 
 	"freshet/internal/warehouse"
@@ -51,6 +52,22 @@ func TestFailuresAreJudgedInPages(t *testing.T) {
 				w.push("src", "id=1 v=bad | "+records)
 				w.wantStack("t", c.stack)
 				w.wantRows("dst", c.rows)
+			})
+		})
+	}
+}
+
+// A key's records lie in several slices, and are folded in that of its last.
+func TestLargePushOfPartialRecordsIsFoldedInSlices(t *testing.T) {
+	for _, batchSize := range []int64{1, 100, 150} {
+		t.Run(fmt.Sprint(batchSize), func(t *testing.T) {
+			each(t, simple("key: [id], partial: true", "", ""), func(w *world) {
+				w.pause()
+				w.app.Transfers().BatchSize = batchSize
+				w.resume()
+				w.push("src", "id=1 v=1 s=a; id=2 v=2 s=b; id=3 v=3 s=c; id=6 v=6 s=f | id=6 v=60; id=7 s=g; id=7 v=7; id=1 v=10")
+				w.push("src", "id=1 s=x; id=4 s=d; id=2 v=20; delete id=2; id=3 v=30; id=4 v=4; id=2 s=y; id=1 v=11; delete id=7; id=6 s=z")
+				w.wantRows("dst", "1 11 x; 2 null y; 3 30 c; 4 4 d; 6 60 z")
 			})
 		})
 	}
