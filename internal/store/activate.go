@@ -31,6 +31,8 @@ type Records struct {
 	AtOnce  int64
 	Origins []Origin
 	Writes  []Write
+	// Missing is empty, or a condition on the rows s that are deleted besides. No record may write to those.
+	Missing string
 	// These say whether there are any such records. The SQL leaves out what is not needed.
 	Removes, Befores, FansOut bool
 }
@@ -51,6 +53,8 @@ type activation struct {
 	// Unique is true if the records are plain, and no two have the same key. AllNew is true if no key has a row either.
 	Unique, AllNew bool
 	slice          Range // see writeSlices
+	Page           page
+	closing        int64 // the rows in the work table _closing
 	tx             warehouse.Tx
 	counts         []Counts
 }
@@ -65,6 +69,11 @@ func (s *Store) Activate(ctx context.Context, tx warehouse.Tx, records Records) 
 	a := &activation{
 		table: table{s, tx.Dialect()}, Records: records, Number: state.LastActivation + 1,
 		tx: tx, counts: make([]Counts, len(records.Origins)),
+	}
+	if records.Missing != "" {
+		if a.counts[0].Deleted, err = s.closeRows(ctx, tx, records.Missing, a.Number); err != nil {
+			return nil, err
+		}
 	}
 	switch {
 	case records.Relation == "": // the journal still shows that the input was taken
@@ -106,39 +115,6 @@ func (a *activation) merge(ctx context.Context, state State) (err error) {
 		return a.writeSlices(ctx)
 	}
 	return a.write(ctx)
-}
-
-// Sliced reports whether there are too many records to join all their values at once.
-func (a *activation) Sliced() bool { return a.AtOnce > 0 && a.Count > a.PerSlice() && !a.IsAggregate() }
-
-// PerSlice is less for a fold, whose state takes several times the room of the values.
-func (a *activation) PerSlice() int64 {
-	if a.Folds() {
-		return max(a.AtOnce/4, 1)
-	}
-	return a.AtOnce
-}
-
-// WithinSlice reports whether a slice is at hand.
-func (a *activation) WithinSlice() bool { return a.slice.Len() > 0 }
-
-// InSlice is the condition that the _order of a key's last record is in the slice at hand.
-func (a *activation) InSlice(last string) string { return a.slice.Holds(last) }
-
-// writeSlices takes the keys a slice at a time, by their last records. DuckDB can run out of memory on a join of wide
-// rows that it has to spill.
-func (a *activation) writeSlices(ctx context.Context) error {
-	if a.Folds() && !a.Unique {
-		if _, err := a.compute(ctx, "earlier"); err != nil {
-			return err
-		}
-	}
-	starts, err := control.Collect(ctx, a.query("slices"), func(after *int64) []any { return []any{after} })
-	for i := 0; i < len(starts) && err == nil; i++ {
-		a.slice = Range{starts[i], starts[i] + a.PerSlice()}
-		err = a.write(ctx)
-	}
-	return err
 }
 
 // arePlain reports whether all records write their rows, and come from one transfer.
@@ -196,14 +172,21 @@ func (a *activation) write(ctx context.Context) error {
 			return err
 		}
 	}
-	a.Deletes = total.Deleted > 0
+	a.Deletes = a.Deletes || total.Deleted > 0
+	closing := total.Updated + total.Deleted
+	if a.ClosesLate() && closing > 0 {
+		if err := a.putOffClosing(ctx); err != nil {
+			return err
+		}
+		closing = 0
+	}
 	for _, step := range []struct {
 		statement string
 		rows      int64
 	}{
 		{"note bookkeeping", rebooked},
 		{"rebook", rebooked},
-		{"close versions", total.Updated + total.Deleted},
+		{"close versions", closing},
 		{"open versions", total.Updated + total.Inserted},
 	} {
 		if err := a.change(ctx, step.statement, step.rows); err != nil {
@@ -219,10 +202,17 @@ func (a *activation) change(ctx context.Context, statement string, rows int64) e
 		return nil
 	}
 	changed, err := a.exec(ctx, statement)
-	if err == nil && changed != rows {
-		err = fmt.Errorf("store %q: %s changed %d rows in place of %d", a.Name, statement, changed, rows)
+	if err != nil {
+		return err
 	}
-	return err
+	return a.check(statement, changed, rows)
+}
+
+func (a *activation) check(statement string, changed, rows int64) error {
+	if changed != rows {
+		return fmt.Errorf("store %q: %s changed %d rows in place of %d", a.Name, statement, changed, rows)
+	}
+	return nil
 }
 
 // count adds _net to the counts from before.

@@ -316,8 +316,12 @@ where s.{{.RowID}} = n._row and n._same and n._rebooked
 
 {{define "close versions"}}
 update {{.Table}} as s set _closed = {{.Number}}{{if .Mixed}} + n._member{{end}}{{if .Deletes}}, _gone = not n._exists{{end}}
-from _net n
-where s.{{.RowID}} = n._row and n._row is not null and not n._same
+from {{if .ClosesLate}} _closing {{else}} _net {{end}} n
+where {{.Page.Joins .RowID "n._row"}} and n._row is not null and not n._same
+{{end}}
+
+{{define "closing"}}
+select _row, _member, _exists, _same from _net where _row is not null and not _same
 {{end}}
 
 {{define "open versions"}}

@@ -16,6 +16,7 @@ type revision struct {
 	table
 	Base, Number int64
 	Rebooked     int64 // rows that end as they were but for their Bookkeeping
+	Page         page
 }
 
 // Revise makes one activation of all that work does to the store: the net change of each row, and nothing for a row
@@ -36,23 +37,39 @@ func (s *Store) Revise(ctx context.Context, tx warehouse.Tx, work func(was State
 	}
 	// The drafts' numbers are not used again, so that whatever else bears them stays in order.
 	r := revision{table: table{s, tx.Dialect()}, Base: was.LastActivation, Number: now.LastActivation + int64(len(origins))}
-	if _, err := tx.Compute(ctx, "_net", statements.Render("net of revision", r)); err != nil {
+	rows, err := tx.Compute(ctx, "_net", statements.Render("net of revision", r))
+	if err != nil {
 		return net, err
 	}
 	err = control.Select(tx, statements.Render("count revision", r)).Into(ctx, &net.Inserted, &net.Updated, &net.Deleted, &r.Rebooked)
 	if err != nil {
 		return net, err
 	}
-	script := statements.Render("drop drafts", r)
-	if r.Rebooked > 0 {
-		script += statements.Render("note bookkeeping", r) + ";"
-	}
-	if _, err := tx.Exec(ctx, script+statements.Render("settle revision", r)); err != nil {
+	if err := r.settle(ctx, tx, rows); err != nil {
 		return net, err
 	}
 	counts := make([]Counts, len(origins))
 	counts[len(counts)-1], now.Rows = net, was.Rows
 	return net, s.journal(ctx, tx, now, origins, counts)
+}
+
+// settle leaves of the drafts just the changes in _net, which has so many rows.
+func (r revision) settle(ctx context.Context, tx warehouse.Tx, rows int64) error {
+	script := statements.Render("drop drafts", r)
+	if r.Rebooked > 0 {
+		script += statements.Render("note bookkeeping", r) + ";"
+	}
+	for _, side := range []struct{ column, statement string }{{"_draft", "settle drafts"}, {"_row", "settle closed"}} {
+		pages, err := r.pages(ctx, tx, "_net", side.column, rows)
+		if err != nil {
+			return err
+		}
+		for _, r.Page = range pages {
+			script += statements.Render(side.statement, r)
+		}
+	}
+	_, err := tx.Exec(ctx, script)
+	return err
 }
 
 // Rewind brings back the rows that were current after an earlier activation. It is for use within Revise. An aggregate
@@ -111,12 +128,16 @@ func (s *Store) Remove(ctx context.Context, tx warehouse.Tx, condition string, o
 	if err != nil {
 		return Counts{}, err
 	}
-	const closeRows = "update %s as s set _closed = %d, _gone = true where s._closed = 0 and (%s)"
-	deleted, err := tx.Exec(ctx, fmt.Sprintf(closeRows, s.Table(), state.LastActivation+1, condition))
+	deleted, err := s.closeRows(ctx, tx, condition, state.LastActivation+1)
 	if err != nil {
 		return Counts{}, err
 	}
 	return Counts{Deleted: deleted}, s.journal(ctx, tx, state, []Origin{origin}, []Counts{{Deleted: deleted}})
+}
+
+func (s *Store) closeRows(ctx context.Context, tx warehouse.Tx, condition string, activation int64) (int64, error) {
+	const statement = "update %s as s set _closed = %d, _gone = true where s._closed = 0 and (%s)"
+	return tx.Exec(ctx, fmt.Sprintf(statement, s.Table(), activation, condition))
 }
 
 // Among is the condition that the row s has its Identity in a relation.

@@ -23,16 +23,19 @@ from _net
 {{define "drop drafts"}}
 delete from freshet.activations where store = {{.ID}} and activation > {{.Base}};
 delete from {{.Table}} where _opened > {{.Base}} and _closed > 0;
-delete from {{.Table}} as s using _net n where s.{{.RowID}} = n._draft and n._same;
 {{end}}
 
-{{define "settle revision"}}
+{{define "settle drafts"}}
+delete from {{.Table}} as s using _net n where {{.Page.Joins .RowID "n._draft"}} and n._same;
+update {{.Table}} as s set _opened = {{.Number}}, _new = n._row is null
+from _net n where {{.Page.Joins .RowID "n._draft"}} and not n._same;
+{{end}}
+
+{{define "settle closed"}}
 update {{.Table}} as s
 set _closed = case when n._same then 0 else {{.Number}} end, _gone = case when n._draft is null then true end
     {{if .Rebooked}}{{range .Bookkeeping}}, {{.}} = case when n._same then n.{{.}} else s.{{.}} end{{end}}{{end}}
-from _net n where s.{{.RowID}} = n._row;
-update {{.Table}} as s set _opened = {{.Number}}, _new = n._row is null
-from _net n where s.{{.RowID}} = n._draft and not n._same
+from _net n where {{.Page.Joins .RowID "n._row"}};
 {{end}}
 
 {{define "restore versions"}}

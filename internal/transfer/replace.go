@@ -25,19 +25,29 @@ func (s *step) replace(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	_, err = s.store().Revise(ctx, s.tx, func(was store.State) ([]store.Origin, error) {
+	if m := s.members[0]; len(s.members) == 1 && !m.Accumulates() && len(m.To.Valid) == 0 {
+		err = s.activateRecords(ctx, missing) // no row that goes comes back, so there is nothing to net
+	} else {
+		err = s.revise(ctx, missing)
+	}
+	if m := s.members[0]; err == nil && s.replaces() && len(m.To.Writers) == 1 && m.Transfer == m.book.Transfer {
+		return s.store().MarkCurrent(ctx, s.tx)
+	}
+	return err
+}
+
+// revise deletes the missing rows and then activates the records, and keeps only the difference that both have made.
+func (s *step) revise(ctx context.Context, missing string) error {
+	_, err := s.store().Revise(ctx, s.tx, func(was store.State) ([]store.Origin, error) {
 		if _, err := s.store().Remove(ctx, s.tx, missing, store.Origin{}); err != nil {
 			return nil, err
 		}
-		err := s.activateRecords(ctx)
+		err := s.activateRecords(ctx, "")
 		if err == nil && !s.replaces() { // a sum has overflowed, and turned the request red
 			err = s.store().Rewind(ctx, s.tx, was.LastActivation)
 		}
 		return s.origins(), err
 	})
-	if m := s.members[0]; err == nil && s.replaces() && len(m.To.Writers) == 1 && m.Transfer == m.book.Transfer {
-		return s.store().MarkCurrent(ctx, s.tx)
-	}
 	return err
 }
 

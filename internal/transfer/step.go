@@ -111,16 +111,17 @@ func (s *step) activate(ctx context.Context) error {
 	if s.replaces() {
 		return s.replace(ctx)
 	}
-	return s.activateRecords(ctx)
+	return s.activateRecords(ctx, "")
 }
 
 // activateRecords hands the accepted records to the store. Those that a sum has no room for fail, and it tries again.
-func (s *step) activateRecords(ctx context.Context) error {
+func (s *step) activateRecords(ctx context.Context, missing string) error {
 	for {
 		records, err := s.records(ctx)
 		if err != nil {
 			return err
 		}
+		records.Missing = missing
 		counts, err := s.store().Activate(ctx, s.tx, records)
 		overflows, overflowed := errors.AsType[store.Overflows](err)
 		if !overflowed {

@@ -13,6 +13,9 @@ type Dialect struct {
 	TypeNames map[record.Kind]string
 	// RowID locates a stored row for the rest of a write transaction.
 	RowID string
+	// ChangesAtOnce is the most rows that one statement should update or delete through a join, or 0 for any number.
+	// Where it is set, a RowID is a number.
+	ChangesAtOnce int64
 	// Indexed is true if rows are found through indexes, and false if they are found by scanning columns.
 	Indexed bool
 	// ScannedText follows the type of a text column that every activation scans.

@@ -57,14 +57,55 @@ func TestFailuresAreJudgedInPages(t *testing.T) {
 	}
 }
 
+// paging is an engine that changes two rows with a statement, if it has such a bound at all.
+type paging struct{ warehouse.Engine }
+
+type pagingTx struct{ warehouse.Tx }
+
+func (p paging) Write(ctx context.Context, stores []string, work func(warehouse.Tx) error) error {
+	return p.Engine.Write(ctx, stores, func(tx warehouse.Tx) error { return work(pagingTx{tx}) })
+}
+
+func (p pagingTx) Dialect() warehouse.Dialect {
+	dialect := p.Tx.Dialect()
+	dialect.ChangesAtOnce = min(dialect.ChangesAtOnce, 2)
+	return dialect
+}
+
+// takeLittleAtOnce has a few records go the way of millions.
+func (w *world) takeLittleAtOnce(batchSize int64) {
+	w.pause()
+	runner := w.app.Transfers()
+	runner.BatchSize, runner.Engine = batchSize, paging{runner.Engine}
+	w.resume()
+}
+
+func TestLargeReloadAndItsUndo(t *testing.T) {
+	for _, rules := range []string{"{}", "{v: {sum: v}}"} {
+		t.Run(rules, func(t *testing.T) {
+			each(t, simple("", "", "type: standard, extract: full, replace: true, rules: "+rules), func(w *world) {
+				w.takeLittleAtOnce(24)
+				w.requests("src", "id=1 v=1; id=2 v=2; id=3 v=3; id=4 v=4; id=5 v=5")
+				w.wantRun("t", "t-t-1 green 5")
+				w.requests("src", "id=6 v=6; id=5 v=50; id=4 v=4; id=3 v=30; id=1 v=10")
+				w.wantRun("t", "t-t-2 green 5")
+				const first, reload = "new 1 1; new 2 2; new 3 3; new 4 4; new 5 5",
+					"before 1 1; after 1 10; reverse 2 2; before 3 3; after 3 30; before 5 5; after 5 50; new 6 6"
+				w.wantLog("dst", "id, v", first+" | "+reload)
+				w.undo("s-src-2")
+				w.wantLog("dst", "id, v", first+" | "+reload+
+					" | before 1 10; after 1 1; new 2 2; before 3 30; after 3 3; before 5 50; after 5 5; reverse 6 6")
+			})
+		})
+	}
+}
+
 // A key's records lie in several slices, and are folded in that of its last.
 func TestLargePushOfPartialRecordsIsFoldedInSlices(t *testing.T) {
 	for _, batchSize := range []int64{1, 100, 150} {
 		t.Run(fmt.Sprint(batchSize), func(t *testing.T) {
 			each(t, simple("key: [id], partial: true", "", ""), func(w *world) {
-				w.pause()
-				w.app.Transfers().BatchSize = batchSize
-				w.resume()
+				w.takeLittleAtOnce(batchSize)
 				w.push("src", "id=1 v=1 s=a; id=2 v=2 s=b; id=3 v=3 s=c; id=6 v=6 s=f | id=6 v=60; id=7 s=g; id=7 v=7; id=1 v=10")
 				w.push("src", "id=1 s=x; id=4 s=d; id=2 v=20; delete id=2; id=3 v=30; id=4 v=4; id=2 s=y; id=1 v=11; delete id=7; id=6 s=z")
 				w.wantRows("dst", "1 11 x; 2 null y; 3 30 c; 4 4 d; 6 60 z")
@@ -78,9 +119,7 @@ func TestLargePushIsWrittenInSlices(t *testing.T) {
 	for rules, rows := range map[string]string{"{}": "1 1 a; 3 7 c; 4 5 null; 5 6 e", "{v: {sum: v}}": "1 2 a; 3 10 c; 4 9 null; 5 6 e"} {
 		t.Run(rules, func(t *testing.T) {
 			each(t, simple("", "", "rules: "+rules), func(w *world) {
-				w.pause()
-				w.app.Transfers().BatchSize = 1
-				w.resume()
+				w.takeLittleAtOnce(1)
 				w.push("src", "id=1 v=1 s=a; id=2 v=2 s=b | id=3 v=3 s=x; id=1 v=1 s=a")
 				w.push("src", "id=4 v=4 s=d; delete id=2; id=3 v=7 s=c; id=5 v=9; id=4 v=5; delete id=5; id=5 v=6 s=e")
 				w.wantRows("dst", rows)

@@ -114,7 +114,12 @@ func (e *Engine) Close() error {
 }
 
 // Dialect implements warehouse.Engine.
-func (*Engine) Dialect() warehouse.Dialect { return dialect }
+func (e *Engine) Dialect() warehouse.Dialect {
+	const memoryPerChange = 1024 // a tenth of which cannot spill
+	sized := dialect
+	sized.ChangesAtOnce = e.options.Memory / memoryPerChange
+	return sized
+}
 
 var dialect = warehouse.Dialect{
 	TypeNames:   map[record.Kind]string{record.Bytes: "blob"},

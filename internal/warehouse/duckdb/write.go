@@ -23,7 +23,7 @@ func (e *Engine) Write(ctx context.Context, _ []string, work func(warehouse.Tx) 
 		<-e.turn
 		return err
 	}
-	tx := &transaction{session: session{in, in.writer}, tables: map[string]bool{}}
+	tx := &transaction{session: session{in, in.writer}, dialect: e.Dialect(), tables: map[string]bool{}}
 	defer e.endTurn(tx)
 	if err := work(tx); err != nil {
 		return err
@@ -70,13 +70,14 @@ func (e *Engine) endTurn(tx *transaction) {
 // an error spoils nothing. No other writer can commit meanwhile, so what it has read stays true.
 type transaction struct {
 	session
+	dialect warehouse.Dialect
 	begun   bool
 	loading bool            // it has begun only for a series of loads; see beginLoading
 	failure error           // the first since it began
 	tables  map[string]bool // the work tables
 }
 
-func (*transaction) Dialect() warehouse.Dialect { return dialect }
+func (t *transaction) Dialect() warehouse.Dialect { return t.dialect }
 
 func (t *transaction) Query(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
 	if err := t.endLoading(); err != nil {
