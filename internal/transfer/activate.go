@@ -12,7 +12,7 @@ import (
 
 // records puts the members' accepted rows into the form that a store activates.
 func (s *step) records(ctx context.Context) (store.Records, error) {
-	records := store.Records{Writes: s.writes(), Origins: s.origins(), AtOnce: s.atOnce()}
+	records := store.Records{Writes: s.writes(), Origins: s.origins(), AtOnce: s.members[0].atOnce()}
 	var parts []string
 	ordered := true // each row has a record number of its own
 	for i, m := range s.members {
@@ -50,10 +50,9 @@ func (s *step) records(ctx context.Context) (store.Records, error) {
 }
 
 // atOnce is the most records for a slice. A batch of the usual size is one, even if its values are as small as they come.
-func (s *step) atOnce() int64 {
+func (m *member) atOnce() int64 {
 	const leastPerField, batchesPerSlice = 4, 3
-	m := s.members[0]
-	perRecord := max(int64(leastPerField*len(s.store().Fields)), m.batch.size/max(m.batch.records, 1)/batchesPerSlice)
+	perRecord := max(int64(leastPerField*len(m.Target().Fields)), m.batch.size/max(m.batch.records, 1)/batchesPerSlice)
 	return max(m.batchSize/perRecord, 1)
 }
 

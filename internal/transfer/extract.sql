@@ -67,6 +67,19 @@ from {{.Chains}} c
 left join {{.Chains}} p on p._record = c._previous
 {{end}}
 
+{{define "moved keys"}}
+select {{join .Identity.Columns ", "}} from {{.Input}} i where {{template "moves" .From.Schema}}
+union
+select {{range $i, $field := .Identity}}{{if $i}}, {{end}}{{.OldColumn}}{{end}} from {{.Input}} i where {{template "moves" .From.Schema}}
+{{end}}
+
+{{/* unfilled has the columns of filled. */}}
+{{define "unfilled"}}
+select _record, _mode, _reason, _absent
+    {{range .From.Schema.Fields}}, {{.Column}}{{end}} {{range .From.Schema.Key}}, {{.OldColumn}}{{end}}
+from {{.Input}} i
+{{end}}
+
 {{define "filled"}}
 select i._record, i._mode, i._reason,
     nullif('' {{range .From.Schema.Fields}} || case when
@@ -89,6 +102,7 @@ select i._record, i._mode, i._reason,
     {{range .From.Schema.Key}}, i.{{.OldColumn}}{{end}}
 from (select *, {{if .Moved}} {{template "moves" .From.Schema}} {{else}} false {{end}} as _moves from {{.Input}} i) i
 join {{.Chains}} c on c._record = i._record
+    {{if gt .Pages 1}} and c._record % {{.Pages}} = {{.Page}} and i._record % {{.Pages}} = {{.Page}} {{end}}
 {{range .Fields}}{{if $.Recalls .}}
 left join (select * from {{$.Recalled}} where _closed = 0 and _field = {{$.Label .}}) r{{.ID}}
     on r{{.ID}}._key = {{$.KeyText "c.start"}}

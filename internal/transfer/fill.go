@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"freshet/internal/control"
 	"freshet/internal/plan"
@@ -19,6 +20,7 @@ type filling struct {
 	Input, Chains string
 	Moved         bool
 	Fields        record.Fields
+	Page, Pages   int64 // of a share that is too large to be joined with the store at once
 
 	Verdicts, Latest string // work tables, for recall.sql
 }
@@ -39,19 +41,75 @@ func (m *member) fill(ctx context.Context) (string, error) {
 	if !m.batch.absent || len(f.Fields) == 0 || len(m.Identity) == 0 {
 		return f.Input, nil
 	}
+	filled, most := m.table("filled"), max(m.atOnce()/2, 1)
+	if m.batch.records > most && f.Hash != "" {
+		return filled, m.fillInShares(ctx, f, filled, most)
+	}
+	if err := m.followChains(ctx, f); err != nil {
+		return "", err
+	}
+	_, err := m.tx.Compute(ctx, filled, statements.Render("filled", f))
+	return filled, err
+}
+
+// followChains gives each record what the earlier ones have for it, in f.Chains.
+func (m *member) followChains(ctx context.Context, f *filling) error {
 	statement := "chains"
 	for round, chained := 0, int64(1); chained > 0; round, statement = round+1, "follow chains" {
 		next := m.table(fmt.Sprint("chains", round%2))
 		if _, err := m.tx.Compute(ctx, next, statements.Render(statement, f)); err != nil {
-			return "", err
+			return err
 		}
 		f.Chains = next
 		if err := control.Select(m.tx, statements.Render("still chained", f)).Into(ctx, &chained); err != nil {
-			return "", err
+			return err
 		}
 	}
-	_, err := m.tx.Compute(ctx, m.table("filled"), statements.Render("filled", f))
-	return m.table("filled"), err
+	return nil
+}
+
+// fillInShares joins about so many records at a time. A share has all records of its keys, and so whole chains. Those
+// keys that rows move from or to are one share, since a chain can pass through any of them.
+func (m *member) fillInShares(ctx context.Context, f *filling, filled string, most int64) error {
+	all, stays, shares := f.Input, "true", []string(nil)
+	if f.Moved {
+		if _, err := m.tx.Compute(ctx, m.table("moved"), statements.Render("moved keys", f)); err != nil {
+			return err
+		}
+		same := f.Identity.Map(func(field record.Field) string { return fmt.Sprintf("k.%s = i.%[1]s", field.Column()) })
+		moves := fmt.Sprintf("exists (select 1 from %s k where %s)", m.table("moved"), strings.Join(same, " and "))
+		shares, stays = append(shares, moves), "not "+moves
+	}
+	asTheyAre := stays
+	if len(f.Needs) > 0 {
+		hash, count := fmt.Sprintf(f.Hash, strings.Join(f.Identity.Columns(), ", ")), m.batch.records/most+1
+		for share := range count {
+			shares = append(shares, fmt.Sprintf("%s %% %d = %d and %s", hash, count, share, stays))
+		}
+		asTheyAre = "false"
+	}
+	if _, err := m.tx.Compute(ctx, filled, statements.Render("unfilled", f)+" where "+asTheyAre); err != nil {
+		return err
+	}
+	for _, share := range shares {
+		if err := m.fillShare(ctx, f, "select * from "+all+" i where "+share, filled, 2*most); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m *member) fillShare(ctx context.Context, f *filling, query, filled string, perPage int64) error {
+	f.Input = m.table("share")
+	records, err := m.tx.Compute(ctx, f.Input, query)
+	if err != nil || records == 0 {
+		return err
+	}
+	err = m.followChains(ctx, f)
+	for f.Page, f.Pages = 0, records/perPage+1; err == nil && f.Page < f.Pages; f.Page++ {
+		_, err = m.tx.Extend(ctx, filled, statements.Render("filled", f))
+	}
+	return err
 }
 
 // keptFields are the input's fields whose stored values stay as they are when a record leaves them out.

@@ -90,11 +90,11 @@ func TestLargeReloadAndItsUndo(t *testing.T) {
 				w.requests("src", "id=6 v=6; id=5 v=50; id=4 v=4; id=3 v=30; id=1 v=10")
 				w.wantRun("t", "t-t-2 green 5")
 				const first, reload = "new 1 1; new 2 2; new 3 3; new 4 4; new 5 5",
-					"before 1 1; after 1 10; reverse 2 2; before 3 3; after 3 30; before 5 5; after 5 50; new 6 6"
+					"before 1 1; reverse 2 2; before 3 3; before 5 5; after 1 10; after 3 30; after 5 50; new 6 6"
 				w.wantLog("dst", "id, v", first+" | "+reload)
 				w.undo("s-src-2")
 				w.wantLog("dst", "id, v", first+" | "+reload+
-					" | before 1 10; after 1 1; new 2 2; before 3 30; after 3 3; before 5 50; after 5 5; reverse 6 6")
+					" | before 1 10; before 3 30; before 5 50; reverse 6 6; after 1 1; new 2 2; after 3 3; after 5 5")
 			})
 		})
 	}
@@ -109,6 +109,20 @@ func TestLargePushOfPartialRecordsIsFoldedInSlices(t *testing.T) {
 				w.push("src", "id=1 v=1 s=a; id=2 v=2 s=b; id=3 v=3 s=c; id=6 v=6 s=f | id=6 v=60; id=7 s=g; id=7 v=7; id=1 v=10")
 				w.push("src", "id=1 s=x; id=4 s=d; id=2 v=20; delete id=2; id=3 v=30; id=4 v=4; id=2 s=y; id=1 v=11; delete id=7; id=6 s=z")
 				w.wantRows("dst", "1 11 x; 2 null y; 3 30 c; 4 4 d; 6 60 z")
+			})
+		})
+	}
+}
+
+func TestLargePushOfPartialRecordsIsFilledInShares(t *testing.T) {
+	for _, transfer := range []string{"", "filter: v > 0", "checks: {positive: v > 0}"} {
+		t.Run(transfer, func(t *testing.T) {
+			each(t, simple("key: [id], partial: true", "", transfer), func(w *world) {
+				w.takeLittleAtOnce(60)
+				w.push("src", "id=1 v=1 s=a; id=2 v=2 s=b; id=3 v=3 s=c; id=4 v=4 s=d")
+				w.push("src", `id=1 v=10; id=3 s=x; id=5 _old_key={"id":1}; id=4 v=40; id=1 _old_key={"id":2}; `+
+					`id=6 s=y _old_key={"id":5}; id=7 v=7 s=g; id=4 s=z; id=7 s=h`)
+				w.wantRows("dst", "1 2 b; 3 3 x; 4 40 z; 6 10 y; 7 7 h")
 			})
 		})
 	}
