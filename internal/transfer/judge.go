@@ -83,17 +83,18 @@ func (m *member) takeSurvey(ctx context.Context) error {
 }
 
 // findCandidates gives them as relations. Where they might not fit into memory, each is a page of whole groups. That
-// takes groups which have no bearing on each other, so no pairs, moves or records with several rows.
+// takes groups which have no bearing on each other, so the tangled ones stay together, and no record may have several rows.
 func (m *member) findCandidates(ctx context.Context) (pages []string, _ error) {
 	view := m.view()
 	if _, err := m.tx.Compute(ctx, view.Marks(), statements.Render("marks", view)); err != nil {
 		return nil, err
 	}
 	all, most := statements.Render("candidates", view), max(m.batchSize/bytesPerCandidate, 1)
-	if m.batch.records <= most || view.Linked() || m.SQL != nil {
+	if m.batch.records <= most || m.SQL != nil {
 		return []string{"(" + all + ") c"}, nil
 	}
-	const ranked = "select *, rank() over (order by _group, case when _group = '' then _record end) as _rank from (%s) c"
+	const ranked = `select *, rank() over (order by case when not _tangled then _group end,
+		case when not _tangled and _group = '' then _record end) as _rank from (%s) c`
 	count, err := m.tx.Compute(ctx, m.table("candidates"), fmt.Sprintf(ranked, all))
 	for after := int64(0); after < count; after += most {
 		ranks := store.Range{After: after, UpTo: after + most}

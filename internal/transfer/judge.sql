@@ -31,7 +31,8 @@ where _passes or _failure is not null {{if .Leaves}} or true{{end}}
 
 {{/*
 candidates: the records that fail, or share a group with one that does or with the error stack. Pairs and moves can
-carry a hold from one group to the next, so where there are any, and anything is held at all, every record is one.
+carry a hold from one group to the next. If anything is held at all, those are candidates too, with all records of their
+groups, and are _tangled: they have to be decided together.
 */}}
 {{define "candidates"}}
 with blockers as ({{if .Stacked}} {{.Blockers}} {{else}} select cast(null as text) as _group, 0 as _since, false as _moves {{end}}),
@@ -39,7 +40,24 @@ troubled as (
     select _group from {{.Marks}} where _failure is not null
     {{if .Stacked}} union select _group from blockers {{end}}
 )
-select m._record, m._part, coalesce(m._group, '') as _group, coalesce(m._failure, '') as _failure,
+{{$tangled := "false"}}
+{{if .Linked}}
+, pairs as (
+    select a._record
+    from {{.Marks}} a join {{.Marks}} b on b._record = a._record + 1
+    where a._record in (select _record from {{.Input}} i where _paired)
+        and coalesce(a._group <> b._group, coalesce(a._failure, b._failure, a._group, b._group) is not null)
+), links as (
+    select _record, _group from {{.Marks}}
+    where exists (select 1 from troubled) and _record in (
+        select _record from {{.Marks}} where _part = 0
+        union all select _record from pairs
+        union all select _record + 1 from pairs
+    )
+)
+{{$tangled = "coalesce(m._record in (select _record from links) or m._group in (select _group from links), false)"}}
+{{end}}
+select m._record, m._part, {{$tangled}} as _tangled, coalesce(m._group, '') as _group, coalesce(m._failure, '') as _failure,
     {{template "departs" "m"}} as _departs,
     m._mode <> 'before' and (i._absent is null or m._mode in ('delete', 'reverse')) as _complete,
     coalesce(i._paired, false) as _paired, i._absent is not null as _borrows,
@@ -48,8 +66,7 @@ select m._record, m._part, coalesce(m._group, '') as _group, coalesce(m._failure
 from {{.Marks}} m
 join {{.Input}} i on i._record = m._record
 left join blockers b on b._group = m._group
-where {{if .Linked}} exists (select 1 from troubled)
-    {{else}} m._failure is not null or m._group in (select _group from troubled) {{end}}
+where m._failure is not null or m._group in (select _group from troubled) or {{$tangled}}
 {{end}}
 
 {{/* rows: what one transfer hands to the store. */}}

@@ -57,6 +57,17 @@ func TestFailuresAreJudgedInPages(t *testing.T) {
 	}
 }
 
+// Moves and pairs carry a hold across groups, however those are cut into pages.
+func TestTangledFailuresAreJudgedTogether(t *testing.T) {
+	each(t, simple("key: [id]", "", ""), func(w *world) {
+		w.takeLittleAtOnce(256)
+		w.push("src", `id=1 v=bad; id=2 v=2; id=3 v=3 _old_key={"id":1}; id=4 v=bad; id=3 v=30; id=5 v=5 _old_key={"id":2}; `+
+			`id=6 v=6 _old_key={"id":3}; id=4 v=4; id=7 v=7; before id=7 v=7; id=7 v=bad; id=6 v=60; id=8 v=8`)
+		w.wantStack("t", "1 failed; 3 held; 4 failed; 5 held; 7 held; 8 held; 10 held; 11 failed; 12 held")
+		w.wantRows("dst", "5 5 null; 7 7 null; 8 8 null")
+	})
+}
+
 // paging is an engine that changes two rows with a statement, if it has such a bound at all.
 type paging struct{ warehouse.Engine }
 
