@@ -24,6 +24,7 @@ const (
 	Red         Kind = "red"
 	Lag         Kind = "lag"
 	Stacked     Kind = "stacked"
+	RetainedLog Kind = "retained_log"
 	ChainFailed Kind = "chain_failed"
 	ChainLate   Kind = "chain_late"
 )

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	"freshet/internal/auth"
@@ -40,16 +41,25 @@ func (f Front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	ctx := WithCaller(r.Context(), cmp.Or(callerOf(r.Context()), caller))
 	if uses := usedBy(r); len(uses) > 0 {
-		entered, leave, err := f.Gate.Enter(ctx, r.Method+" "+r.URL.Path, uses)
+		entered, left, err := f.Gate.Enter(ctx, r.Method+" "+r.URL.Path, uses)
 		if err != nil {
 			writeProblem(w, http.StatusServiceUnavailable, "the call ended while it waited for a change of the project")
 			return
 		}
+		stop := cutOffIfInterrupted(entered, w)
+		leave := sync.OnceFunc(func() { stop(); left() })
 		defer leave()
-		defer cutOffIfInterrupted(entered, w)()
-		ctx = entered
+		outside := ctx
+		ctx = context.WithValue(entered, leaveKey{}, func() context.Context { leave(); return outside })
 	}
 	f.Routes().ServeHTTP(w, r.WithContext(ctx))
+}
+
+type leaveKey struct{}
+
+// leaveGate lets changes of the project go on during the rest of a call, and gives the context for that.
+func leaveGate(ctx context.Context) context.Context {
+	return ctx.Value(leaveKey{}).(func() context.Context)()
 }
 
 // orInterrupted gives the reason for the failure of a call that a change has ended.

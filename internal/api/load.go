@@ -20,10 +20,10 @@ import (
 	"freshet/internal/transfer"
 )
 
-// Load asks for files on the server to be loaded.
+// Load asks for files on the server to be loaded, or for a pulled source to be read.
 type Load struct {
 	Files []string `json:"files,omitempty" doc:"From the project's folder. Left out: all that the source's path matches. Only the owner's token may name others"`
-	Full  bool     `json:"full,omitempty" doc:"The one file, or the newest match, has all that the source holds"`
+	Full  bool     `json:"full,omitempty" doc:"The one file, or the newest match, has all that the source holds. Of a database: read all rows again"`
 	Again bool     `json:"again,omitempty" doc:"Load what has been loaded before, too"`
 }
 
@@ -77,9 +77,9 @@ func NothingLoaded() Loaded {
 
 // LoadEvent is a line of the answer to a load with progress=true. The last is loaded or refused.
 type LoadEvent struct {
-	Step   string  `json:"step" enum:"reading,activating,loaded,refused"`
+	Step   string  `json:"step" enum:"reading,copying,activating,loaded,refused"`
 	File   string  `json:"file,omitempty"`
-	Done   int64   `json:"done,omitempty" doc:"Bytes of the file"`
+	Done   int64   `json:"done,omitempty" doc:"Bytes of the file, or rows of the table"`
 	Size   int64   `json:"size,omitempty"`
 	Loaded *Loaded `json:"loaded,omitempty"`
 	Error  string  `json:"error,omitempty"`
@@ -114,7 +114,7 @@ func (s *server) routeLoad(api huma.API) {
 	}
 	huma.Register(api, huma.Operation{
 		OperationID: "load", Method: http.MethodPost, Path: "/v1/sources/{name}/load", MaxBodyBytes: 16 << 20,
-		Summary: "Load files that are on the server", Responses: answers(),
+		Summary: "Load files that are on the server, or what a source's database has", Responses: answers(),
 	}, func(_ context.Context, in *pathLoad) (*huma.StreamResponse, error) {
 		return s.answerLoad(in.LoadParameters, *cmp.Or(in.Body, &Load{}), (*loading).paths), nil
 	})
@@ -214,6 +214,9 @@ func (l *loading) run(ctx context.Context, stage stageFunc) (Loaded, error) {
 	if err := l.plan.RefuseFullLoad(source); err != nil && l.Full {
 		return loaded, err
 	}
+	if source.Spec.Pull != nil {
+		return l.pull(leaveGate(ctx), source)
+	}
 	outcomes, err := stage(l, l.Loaders[source.Name], files.Options{
 		Again: l.Again, Full: l.Full,
 		Progress: func(file string, done, size int64) {
@@ -225,8 +228,13 @@ func (l *loading) run(ctx context.Context, stage stageFunc) (Loaded, error) {
 	} else if err != nil {
 		loaded.Fail(err) // what has been staged must not look refused
 	}
+	return l.follow(ctx, source, loaded, outcomes)
+}
+
+// follow waits for the real-time transfers, and counts what has become of the requests.
+func (l *loading) follow(ctx context.Context, source *plan.Source, loaded Loaded, outcomes []files.Outcome) (Loaded, error) {
 	l.tell(LoadEvent{Step: "activating"})
-	if err := l.Daemon.Rush(ctx, source.Stream); err != nil && !daemon.IsStall(err) {
+	if err := l.Daemon.Rush(ctx, source.Name); err != nil && !daemon.IsStall(err) {
 		return loaded, err
 	} else if err != nil && l.Daemon.IsRunning(source.Name) {
 		loaded.Fail(err)

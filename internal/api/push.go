@@ -82,6 +82,8 @@ func (s *server) push(w http.ResponseWriter, r *http.Request) (Receipt, error) {
 	source, err := s.plan.Source(r.PathValue("name"))
 	if err != nil {
 		return Receipt{}, err
+	} else if source.Spec.Pull != nil {
+		return Receipt{}, onlyPulled(source)
 	}
 	key, wait := r.Header.Get("Idempotency-Key"), r.URL.Query().Get("wait")
 	reading, err := readingOf(r)
@@ -113,7 +115,7 @@ func (s *server) push(w http.ResponseWriter, r *http.Request) (Receipt, error) {
 	// From here on nothing may look like a refusal, or the sender would push the records again.
 	ctx, cancel := context.WithTimeout(r.Context(), patience)
 	defer cancel()
-	if err := s.Daemon.Await(ctx, source.Stream); ctx.Err() != nil {
+	if err := s.Daemon.Await(ctx, source.Name); ctx.Err() != nil {
 		receipt.NotActive = "the transfers have not caught up within a minute; see freshet status"
 	} else if err != nil {
 		receipt.NotActive = err.Error()

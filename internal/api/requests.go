@@ -256,10 +256,10 @@ func (s *server) closeRequest(ctx context.Context, in *named) (Closed, error) {
 	if err != nil {
 		return Closed{}, err
 	} else if closed.Number == 0 { // what a threshold or an interrupted call has closed may not have arrived yet
-		return Closed{}, s.followUp(ctx, source.Stream)
+		return Closed{}, s.followUp(ctx, source.Name)
 	}
 	request := ofSource(closed)
-	return Closed{&request}, s.followUp(ctx, source.Stream)
+	return Closed{&request}, s.followUp(ctx, source.Name)
 }
 
 func (s *server) releaseRequest(ctx context.Context, in *identified) (Request, error) {

@@ -15,6 +15,7 @@ type Status struct {
 	Chains      []chain.Overview `json:"chains"`
 	Undelivered *alert.Backlog   `json:"undelivered_alerts,omitempty"`
 	Edited      bool             `json:"edited" doc:"The project on disk differs from the one that runs"`
+	Notes       []string         `json:"notes,omitempty" doc:"Tables that a mirror leaves out, and what a connection still holds in its database"`
 	LeftOut     []plan.LeftOut   `json:"left_out" doc:"Objects that are not in the project, and still have data"`
 }
 
@@ -27,6 +28,9 @@ func (s *server) status(ctx context.Context, _ *struct{}) (status Status, err er
 		return status, err
 	}
 	status.Edited, status.LeftOut = s.Changer.Edited(), s.plan.LeftOut()
+	for _, note := range s.plan.Project.Notes {
+		status.Notes = append(status.Notes, note.Message)
+	}
 	status.Undelivered, err = s.Alerts.Undelivered(ctx)
 	return status, err
 }

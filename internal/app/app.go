@@ -65,14 +65,18 @@ func Open(ctx context.Context, dir string) (*App, error) {
 		return nil, err
 	}
 	const by = "start"
-	bound, catalog, err := a.bind(ctx, a.opened)
+	var isNew bool
+	bound, err := a.bind(ctx, a.opened, askIfNeeded, func(_ *project.Project, catalog *plan.Catalog) error {
+		isNew = catalog.IsNew()
+		return nil
+	})
 	if err == nil {
 		err = a.install(ctx, bound, api.Manner{}, by)
 	}
 	if err != nil {
 		return nil, errors.Join(err, a.Close())
 	}
-	if !catalog.IsNew() {
+	if !isNew {
 		logChanges(bound.Changes(), by)
 	}
 	if err := repair.Scrub(ctx, a.Transfers()); err != nil {

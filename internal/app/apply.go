@@ -28,7 +28,7 @@ func (a *App) Apply(ctx context.Context, how api.Manner, by string) ([]plan.Chan
 	if err != nil {
 		return nil, err
 	}
-	bound, _, err := a.bind(ctx, spec)
+	bound, err := a.bind(ctx, spec, askFirst, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -72,6 +72,9 @@ func (a *App) readProject(ctx context.Context) (*project.Project, error) {
 // install makes the data fit a plan, and has that take the place of the one that runs, if any. The warehouse changes in
 // one transaction, which decides: if it fails, or the process is killed before it, the old plan still fits the data.
 func (a *App) install(ctx context.Context, bound *plan.Plan, how api.Manner, by string) error {
+	if err := a.staging.KeepTables(ctx, bound.Project.Tables); err != nil {
+		return err
+	}
 	running, touched, patience := a.current.Load(), lifecycle.Set{}, grace
 	if running.number > 0 {
 		touched = bound.Touches(running.Transfers.Plan)
@@ -126,5 +129,9 @@ func logChanges(changes []plan.Change, by string) {
 // Edited implements api.Changer.
 func (a *App) Edited() bool {
 	spec, err := project.Read(a.opened.Dir)
-	return err != nil || a.Transfers().Plan.Differs(spec)
+	running := a.Transfers().Plan
+	if err == nil {
+		spec, err = spec.With(running.Project.Tables)
+	}
+	return err != nil || running.Differs(spec)
 }

@@ -22,10 +22,17 @@ func Check(ctx context.Context, dir string) (bound *plan.Plan, err error) {
 	}
 	a := &App{dataFolder: dataFolder(spec.Dir)}
 	defer func() { err = errors.Join(err, a.Close()) }()
+	if bound, err = a.check(ctx, spec); err != nil {
+		return nil, err
+	}
+	return bound, a.examine(ctx, bound)
+}
+
+func (a *App) check(ctx context.Context, spec *project.Project) (*plan.Plan, error) {
 	if _, err := os.Stat(filepath.Join(a.dataFolder, warehouseFile)); err != nil || spec.Warehouse != "" {
 		return a.checkShared(ctx, spec)
 	}
-	server, err := serverOr(ctx, dir, a.lock)
+	server, err := serverOr(ctx, spec.Dir, a.lock)
 	if err != nil {
 		return nil, err
 	} else if server != nil {
@@ -34,18 +41,17 @@ func Check(ctx context.Context, dir string) (bound *plan.Plan, err error) {
 	if err := a.openDatabases(ctx, spec); err != nil {
 		return nil, err
 	}
-	bound, _, err = a.bind(ctx, spec)
-	return bound, err
+	return a.bind(ctx, spec, askFirst, nil)
 }
 
 // checkShared binds a project whose warehouse any process may read, or that has none yet.
-func (a *App) checkShared(ctx context.Context, spec *project.Project) (bound *plan.Plan, err error) {
+func (a *App) checkShared(ctx context.Context, spec *project.Project) (_ *plan.Plan, err error) {
 	if a.engine, err = a.openEngine(ctx, spec, ""); err != nil {
 		return nil, err
 	}
 	_, err = plan.Definitions(ctx, a.engine)
 	if _, isNew := errors.AsType[*warehouse.SQLError](a.engine.Blame(err)); isNew {
-		return plan.Bind(ctx, spec, a.engineFor(spec), &plan.Catalog{})
+		return a.bindTo(ctx, spec, askFirst, func(*project.Project) (*plan.Catalog, error) { return &plan.Catalog{}, nil })
 	} else if err != nil {
 		return nil, err
 	}
@@ -53,31 +59,25 @@ func (a *App) checkShared(ctx context.Context, spec *project.Project) (bound *pl
 		return nil, err
 	}
 	a.staging = staging.New(a.db)
-	bound, _, err = a.bind(ctx, spec)
-	return bound, err
+	return a.bind(ctx, spec, askFirst, nil)
 }
 
-// checkBeside binds a project without opening its warehouse file, which only one process can. Without a server to ask,
-// it binds it as a new one.
+// checkBeside binds a project without opening its warehouse file, which only one process can.
 func (a *App) checkBeside(ctx context.Context, spec *project.Project, server *api.Client) (_ *plan.Plan, err error) {
 	if a.engine, err = a.openEngine(ctx, spec, ""); err != nil {
 		return nil, err
 	}
-	catalog := &plan.Catalog{}
-	if server != nil {
-		definitions, err := definitionsOf(ctx, server)
-		if err != nil {
-			return nil, err
-		}
-		db, err := a.openControl(ctx, spec)
-		if err != nil {
-			return nil, err
-		}
-		if catalog, err = plan.NewCatalog(ctx, db, staging.New(db), definitions); err != nil {
-			return nil, err
-		}
+	definitions, err := definitionsOf(ctx, server)
+	if err != nil {
+		return nil, err
 	}
-	return plan.Bind(ctx, spec, a.engineFor(spec), catalog)
+	if a.db, err = a.openControl(ctx, spec); err != nil {
+		return nil, err
+	}
+	a.staging = staging.New(a.db)
+	return a.bindTo(ctx, spec, askFirst, func(*project.Project) (*plan.Catalog, error) {
+		return plan.NewCatalog(ctx, a.db, a.staging, definitions)
+	})
 }
 
 func definitionsOf(ctx context.Context, server *api.Client) (definitions []plan.Definition, _ error) {
@@ -95,7 +95,9 @@ func withFurtherMistakes(ctx context.Context, spec *project.Project, err error) 
 		return err
 	}
 	a := &App{}
-	_, err = a.checkBeside(ctx, spec, nil)
+	if a.engine, err = a.openEngine(ctx, spec, ""); err == nil {
+		_, err = plan.Bind(ctx, spec, a.engineFor(spec), &plan.Catalog{})
+	}
 	further, _ := errors.AsType[project.Mistakes](errors.Join(err, a.Close()))
 	return append(mistakes, further...).Err()
 }

@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 
 	"freshet/internal/control"
-	"freshet/internal/plan"
 	"freshet/internal/project"
 	"freshet/internal/staging"
 	"freshet/internal/warehouse"
@@ -38,16 +37,6 @@ func (a *App) openDatabases(ctx context.Context, spec *project.Project) (err err
 // engineFor gives the engine with errors that do not quote a project's secrets.
 func (a *App) engineFor(spec *project.Project) warehouse.Engine {
 	return warehouse.Concealing(a.engine, spec.Conceal)
-}
-
-// bind binds a project to what is in the databases.
-func (a *App) bind(ctx context.Context, spec *project.Project) (*plan.Plan, *plan.Catalog, error) {
-	catalog, err := plan.LoadCatalog(ctx, a.db, a.staging, a.engine)
-	if err != nil {
-		return nil, nil, err
-	}
-	bound, err := plan.Bind(ctx, spec, a.engineFor(spec), catalog)
-	return bound, catalog, err
 }
 
 // openControl opens the project's control database, until Close.

@@ -20,15 +20,11 @@ func (a *App) Drop(ctx context.Context, names []string, how api.Manner, by strin
 	if err != nil {
 		return outcome, err
 	}
-	catalog, err := plan.LoadCatalog(ctx, a.db, a.staging, a.engine)
-	if err != nil {
-		return outcome, err
-	}
-	drops, err := catalog.Drop(spec, names)
-	if err != nil {
-		return outcome, err
-	}
-	bound, err := plan.Bind(ctx, spec, a.engineFor(spec), catalog)
+	var drops []plan.Drop
+	bound, err := a.bind(ctx, spec, askFirst, func(spec *project.Project, catalog *plan.Catalog) (err error) {
+		drops, err = catalog.Drop(spec, names)
+		return err
+	})
 	if err != nil {
 		return outcome, err
 	}

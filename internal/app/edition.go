@@ -1,8 +1,10 @@
 package app
 
 import (
+	"context"
 	"net/http"
 	"slices"
+	"time"
 
 	"freshet/internal/api"
 	"freshet/internal/daemon"
@@ -17,15 +19,16 @@ import (
 // edition is the parts that belong to one plan. None of them changes; an apply makes a new edition.
 type edition struct {
 	api.Parts
-	number int
-	routes http.Handler
+	number  int
+	readers daemon.Readers
+	routes  http.Handler
 }
 
 // tasksOf is all that runs in the background. A change stops those whose objects it touches, and starts them again from
 // the new edition. The others run on, with the parts that they have.
 func (a *App) tasksOf(e *edition) []lifecycle.Task {
 	pruning := lifecycle.Task{Name: "retention", Uses: []lifecycle.Object{lifecycle.Everything}, Run: retention.New(e.Transfers).Run}
-	return slices.Concat(e.Daemon.Tasks(), a.watches(e), a.alerting(e), []lifecycle.Task{pruning})
+	return slices.Concat(e.Daemon.Tasks(), a.watches(e), a.pulls(e), a.alerting(e), []lifecycle.Task{pruning})
 }
 
 // newRunner makes the runner of the edition that comes next.
@@ -45,12 +48,12 @@ func (a *App) succeed(e *edition, runner *transfer.Runner, touched lifecycle.Set
 	next := &edition{number: e.number + 1, Parts: api.Parts{
 		Transfers: runner, Chains: a.chains, Alerts: a.alerts, Changer: a, Version: Version, Bodies: e.Bodies.Sized(memoryOf(spec)/8, spec.Limits),
 	}}
-	if e.number == 0 {
-		next.Queries = query.New(runner, a.roster.StoppedAt)
-		next.Daemon = daemon.New(runner, next.Queries, a.roster, a.afterPass)
+	if next.readers = a.readers(e.readers, runner.Plan, touched); e.number == 0 {
+		next.Queries = query.New(runner, func(ctx context.Context, s *plan.Source) (time.Time, error) { return a.Daemon().HeardUpTo(ctx, s) })
+		next.Daemon = daemon.New(runner, next.Queries, next.readers, a.roster, a.afterPass)
 	} else {
 		next.Queries = e.Queries.Succeed(runner)
-		next.Daemon = e.Daemon.Succeed(runner, next.Queries, touched)
+		next.Daemon = e.Daemon.Succeed(runner, next.Queries, next.readers, touched)
 	}
 	next.Receivers = a.receivers(e.Receivers, runner.Plan, touched)
 	next.Loaders, next.SpoolDir = a.loaders(e.Loaders, runner.Plan, touched), a.dataFolder

@@ -24,9 +24,10 @@ import (
 func (s *session) load() *cobra.Command {
 	var load api.Load
 	command := &cobra.Command{
-		Use: "load SOURCE [FILE…]", Short: "Load files, and wait until the real-time transfers have taken them",
+		Use: "load SOURCE [FILE…]", Short: "Load files or what a database has, and wait until the real-time transfers have taken it",
 		Long: "Load stages each file as one request, in the order of their names. Without FILE it takes the files that the\n" +
-			"source's path matches. A file that has been loaded is left alone until its content changes.",
+			"source's path matches. A file that has been loaded is left alone until its content changes.\n" +
+			"For a source that reads a database it stages what is new there, or with --full all rows again.",
 		Example: "  freshet load agencies\n  freshet load agencies 2026-12.csv 2027-01.xlsx\n  freshet load agencies all.csv --full",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(c *cobra.Command, args []string) error {
@@ -57,7 +58,7 @@ func (s *session) load() *cobra.Command {
 			return redIf(loaded.Status, s.result(loaded, "%s", describeLoad(loaded)))
 		},
 	}
-	command.Flags().BoolVar(&load.Full, "full", false, "the one file, or the newest match, has all that the source holds: rows that it lacks are deleted")
+	command.Flags().BoolVar(&load.Full, "full", false, "the one file, the newest match or the table has all that the source holds: rows that it lacks are deleted")
 	command.Flags().BoolVar(&load.Again, "again", false, "load files that have been loaded before, too")
 	return command
 }
@@ -71,7 +72,7 @@ func harmlessLines(text string) (lines []string) {
 
 func describeLoad(loaded api.Loaded) string {
 	if len(loaded.Files) == 0 {
-		return "There is no new file to load.\n"
+		return "There is nothing new to load.\n"
 	}
 	t, hints := newTable("FILE", "REQUEST", "STATUS", ">RECORDS", ">FAILED", ">HELD"), ""
 	for _, f := range loaded.Files {
@@ -179,6 +180,8 @@ func (l loader) call(ctx context.Context, route string, body io.Reader) (api.Loa
 			return *event.Loaded, nil
 		case event.Error != "":
 			return api.Loaded{}, errors.New(event.Error)
+		case event.Step == "copying":
+			l.progress.showRows("copying "+event.File, event.Done, event.Size)
 		case event.File != "":
 			l.progress.show(event.Step+" "+filepath.Base(event.File), event.Done, event.Size)
 		default:

@@ -28,6 +28,15 @@ func newProgress() *progress {
 
 // show says how many bytes a step has done. One whose size is 0 gets a spinner.
 func (p *progress) show(step string, done, size int64) {
+	p.count(step, done, size, decor.Counters(decor.SizeB1000(0), "% .0f of % .0f"))
+}
+
+// showRows is show for the rows of a table, whose number is an estimate.
+func (p *progress) showRows(step string, done, size int64) {
+	p.count(step, done, size, decor.CurrentNoUnit("%d rows"))
+}
+
+func (p *progress) count(step string, done, size int64, counter decor.Decorator) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	if p.bars == nil {
@@ -37,12 +46,12 @@ func (p *progress) show(step string, done, size int64) {
 		p.dropBar()
 		name := mpb.PrependDecorators(decor.Name(harmless(step)))
 		if p.step = step; size > 0 {
-			counts := mpb.AppendDecorators(decor.Counters(decor.SizeB1000(0), "% .0f of % .0f"))
-			p.bar = p.bars.AddBar(size, name, counts, mpb.BarRemoveOnComplete())
+			p.bar = p.bars.AddBar(0, name, mpb.AppendDecorators(counter))
 		} else {
 			p.bar = p.bars.AddSpinner(0, name, mpb.AppendDecorators(decor.Elapsed(decor.ET_STYLE_GO)), mpb.BarWidth(1))
 		}
 	}
+	p.bar.SetTotal(size, false)
 	p.bar.SetCurrent(done)
 }
 

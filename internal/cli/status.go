@@ -76,16 +76,22 @@ func (s *session) describeStatus(report statusReport) string {
 	if report.Edited {
 		problems = "the project on disk differs from the one that the server runs\n  see freshet apply --dry-run, then: freshet apply\n"
 	}
+	for _, note := range report.Notes {
+		problems += harmless(note) + "\n"
+	}
 	for _, object := range report.LeftOut {
 		problems += fmt.Sprintf("%s: it is left out of the project, and still has data\n  to remove that: %s\n",
 			describeHolding(object.Holding), object.Command)
 	}
+	told := map[string]bool{} // the tables of a connection mostly fail together
 	sources := newTable("SOURCE", ">RECORDS", ">INVALID", "OPEN REQUEST")
 	for _, source := range report.Sources {
 		sources.add(source.Name, number(source.Records), number(source.Invalid), source.OpenRequest)
-		if source.Problem != nil {
+		if source.Problem != nil && !told[connectionOf(source)+source.Problem.Cause] {
+			told[connectionOf(source)+source.Problem.Cause] = true
 			problems += fmt.Sprintf("source %s: %s\n  %s\n", source.Name, harmless(source.Problem.Cause), source.Problem.Remedy)
 		}
+		problems += sourceNotes(source)
 		var names []string
 		for _, field := range source.Undeclared[:min(len(source.Undeclared), 10)] {
 			names = append(names, fmt.Sprintf("%s (%s)", harmless(field.Name), count(field.Records, "record")))
@@ -121,7 +127,7 @@ func (s *session) describeStatus(report statusReport) string {
 	if problems != "" {
 		problems = "\n" + problems
 	}
-	text := fmt.Sprintf("%s%s\n%s\n%s\n%s", server, problems, sources, transfers, stores)
+	text := fmt.Sprintf("%s%s\n%s%s\n%s\n%s", server, problems, sources, databaseTable(report.Sources), transfers, stores)
 	if len(report.Daemons) > 1 {
 		text += "\n" + daemonTable(report.Daemons).String()
 	}

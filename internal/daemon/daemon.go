@@ -1,4 +1,4 @@
-// Package daemon runs real-time work. Each source and each store has a worker, which sleeps until something is
+// Package daemon runs real-time work. Each stream and each store has a worker, which sleeps until something is
 // announced, and then has the transfers that read it take whatever is waiting.
 //
 // A daemon, as users know it, is a number in the Roster: its sources' workers share its period, and are started and
@@ -23,7 +23,9 @@ type Daemon struct {
 	plan      *plan.Plan
 	transfers *transfer.Runner
 	queries   *query.Service
-	workers   map[string]*worker  // by the name of their source or store
+	crew      []*worker
+	workers   map[string]*worker  // by the name of each of their sources, or of their store
+	pullers   map[string]*puller  // by stream
 	lookingUp map[string][]lookup // by the name of the store that is read
 	*shared
 }
@@ -42,8 +44,8 @@ type lookup struct {
 
 // New makes a daemon, and has staging and the runner announce their commits to it.
 // It calls onPass, which must not block, whenever the transfers of a source or store have dealt with what was announced.
-func New(transfers *transfer.Runner, queries *query.Service, roster *Roster, onPass func(input string)) *Daemon {
-	d := (&Daemon{shared: &shared{roster: roster, onPass: onPass}}).Succeed(transfers, queries, nil)
+func New(transfers *transfer.Runner, queries *query.Service, readers Readers, roster *Roster, onPass func(input string)) *Daemon {
+	d := (&Daemon{shared: &shared{roster: roster, onPass: onPass}}).Succeed(transfers, queries, readers, nil)
 	transfers.Staging.OnChange = d.announcer()
 	return d
 }
@@ -54,17 +56,20 @@ func (all *shared) announcer() func(name string) {
 }
 
 // Succeed gives the daemon for a new plan. The tasks that the change touches have been stopped.
-func (d *Daemon) Succeed(transfers *transfer.Runner, queries *query.Service, touched lifecycle.Set) *Daemon {
+func (d *Daemon) Succeed(transfers *transfer.Runner, queries *query.Service, readers Readers, touched lifecycle.Set) *Daemon {
 	next := &Daemon{
-		plan: transfers.Plan, transfers: transfers, queries: queries,
-		workers: map[string]*worker{}, lookingUp: map[string][]lookup{}, shared: d.shared,
+		plan: transfers.Plan, transfers: transfers, queries: queries, shared: d.shared,
+		workers: map[string]*worker{}, lookingUp: map[string][]lookup{}, pullers: succeedPullers(d.pullers, readers),
 	}
-	employ := func(name string, source *plan.Source, readers []*plan.Transfer) {
-		w := d.workers[name]
-		if w == nil || touched.Stops(uses(name)) {
-			w = newWorker(d.shared, transfers, name, source, readers)
+	employ := func(name string, sources []*plan.Source) {
+		w := newWorker(d.shared, transfers, name, sources)
+		if was := d.workers[w.inputs[0]]; was != nil && !touched.Stops(was.uses()) {
+			w = was
 		}
-		next.workers[name] = w
+		next.crew = append(next.crew, w)
+		for _, input := range w.inputs {
+			next.workers[input] = w
+		}
 		for _, t := range w.transfers {
 			for _, read := range t.Reads {
 				if len(t.Lookups) > 0 {
@@ -73,37 +78,28 @@ func (d *Daemon) Succeed(transfers *transfer.Runner, queries *query.Service, tou
 			}
 		}
 	}
-	for _, source := range next.plan.Sources {
-		employ(source.Stream, source, next.plan.From(source.Name))
+	for stream, sources := range next.plan.Streams() {
+		employ(stream, sources)
 	}
-	for _, s := range next.plan.Stores {
-		if readers := next.plan.From(s.Name); len(readers) > 0 {
-			employ(s.Name, nil, readers)
-		}
-	}
-	for _, view := range next.plan.Views { // their transfers are standard, and have missed lookups to retry like any
-		if readers := next.plan.From(view.Name); len(readers) > 0 {
-			employ(view.Name, nil, readers)
+	for _, t := range next.plan.Transfers { // those from a view are standard, and have missed lookups to retry like any
+		if next.workers[t.From.Name] == nil {
+			employ(t.From.Name, nil)
 		}
 	}
 	transfers.OnChange = d.announcer()
 	d.newest.Store(next)
-	for name, w := range d.workers {
-		if next.workers[name] != w {
+	for _, w := range d.crew {
+		if !slices.Contains(next.crew, w) {
 			close(w.retired)
 		}
 	}
 	return next
 }
 
-func uses(input string) []lifecycle.Object {
-	return []lifecycle.Object{lifecycle.Source(input), lifecycle.Readers(input)}
-}
-
 // Tasks gives a task for each worker.
 func (d *Daemon) Tasks() (tasks []lifecycle.Task) {
-	for name, w := range d.workers {
-		tasks = append(tasks, lifecycle.Task{Name: "worker " + name, Uses: uses(name), Run: w.run})
+	for _, w := range d.crew {
+		tasks = append(tasks, lifecycle.Task{Name: "worker " + w.name, Uses: w.uses(), Run: w.run})
 	}
 	return tasks
 }
@@ -112,10 +108,10 @@ func (d *Daemon) Tasks() (tasks []lifecycle.Task) {
 func (d *Daemon) Announce(name string) {
 	d = d.newest.Load()
 	if w := d.workers[name]; w != nil {
-		w.announce(nil)
+		w.announce(name, nil)
 	}
 	for _, l := range d.lookingUp[name] {
-		l.worker.announce(l.transfer)
+		l.worker.announce(l.transfer.From.Name, l.transfer)
 	}
 }
 
@@ -124,6 +120,9 @@ func (d *Daemon) Announce(name string) {
 func (d *Daemon) Hurry(name string) {
 	if w := d.newest.Load().workers[name]; w != nil {
 		w.hurried.Store(true)
+		if p := d.newest.Load().pullers[w.name]; p != nil {
+			p.hurried.Ring()
+		}
 	}
 	d.Announce(name)
 }
@@ -146,20 +145,20 @@ func (d *Daemon) Await(ctx context.Context, name string) error {
 		return nil
 	}
 	if err := w.await(ctx); errors.Is(err, errRetired) {
-		if w.source != nil && len(w.transfers) > 0 && d.newest.Load().workers[name] == nil {
-			return &Stall{w.transfers[0].Name, "left out", "the project has been changed meanwhile", "its records stay staged"}
+		if readers := w.readers(name); len(w.sources) > 0 && len(readers) > 0 && d.newest.Load().workers[name] == nil {
+			return &Stall{readers[0].Name, "left out", "the project has been changed meanwhile", "its records stay staged"}
 		}
 		return d.Await(ctx, name) // a new worker's first pass takes all that there is
 	} else if err != nil {
 		return err
 	}
-	return d.awaitStores(ctx, w)
+	return d.awaitStores(ctx, w, w.readers(name))
 }
 
-// awaitStores is Await for the stores that a worker fills.
-func (d *Daemon) awaitStores(ctx context.Context, w *worker) error {
+// awaitStores is Await for the stores that some of a worker's transfers fill.
+func (d *Daemon) awaitStores(ctx context.Context, w *worker, transfers []*plan.Transfer) error {
 	var stalls []error
-	for _, t := range w.transfers {
+	for _, t := range transfers {
 		if !t.IsRealtime() {
 			continue
 		} else if stall := w.stall(t); stall != nil {
@@ -176,7 +175,7 @@ func (d *Daemon) Settle(ctx context.Context) error {
 	for {
 		d = d.newest.Load()
 		before := d.announcements()
-		for _, w := range d.workers {
+		for _, w := range d.crew {
 			if err := w.awaitRest(ctx); err != nil && !errors.Is(err, errRetired) {
 				return err
 			}
@@ -188,7 +187,7 @@ func (d *Daemon) Settle(ctx context.Context) error {
 }
 
 func (d *Daemon) announcements() (all uint64) {
-	for _, w := range d.workers {
+	for _, w := range d.crew {
 		all += w.announcements()
 	}
 	return all

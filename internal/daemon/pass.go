@@ -2,53 +2,72 @@ package daemon
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"maps"
 	"slices"
 	"time"
 
 	"freshet/internal/plan"
+	"freshet/internal/problem"
 	"freshet/internal/transfer"
 )
 
-// pass does what is due: it closes the source's request if that is, and has the transfers take what is waiting.
-func (w *worker) pass(ctx context.Context) {
+// pass does what is due: it closes the sources' requests that are, and has the transfers take what is waiting.
+func (w *worker) pass(ctx context.Context, stirred map[string]bool) {
 	w.alarm, w.cutShort = time.Time{}, false
 	hurried := w.hurried.Swap(false)
-	if w.source != nil && (w.closing == nil || w.closing.isDue(hurried)) {
-		deadline, err := w.runner.Staging.CloseIfDue(ctx, w.source.Source)
-		if w.wakeAt(deadline); ctx.Err() == nil {
-			w.mutex.Lock()
-			w.closing = w.closing.after(err, w.source.Spec.MaxAttempts, slog.String("source", w.name))
-			w.mutex.Unlock()
+	for _, source := range w.sources {
+		w.closeIfDue(ctx, source, stirred[source.Name], hurried)
+	}
+	// Those that have failed are tried again together, since they may have shared their transactions.
+	retrying := slices.ContainsFunc(w.transfers, func(t *plan.Transfer) bool { return w.failures[t] != nil && w.failures[t].isDue(hurried) })
+	trying := slices.DeleteFunc(slices.Clone(w.transfers), func(t *plan.Transfer) bool {
+		return w.failures[t] != nil && (!retrying || w.failures[t].gaveUp && !hurried)
+	})
+	for _, t := range trying {
+		if w.failures[t] != nil {
+			stirred[t.From.Name] = true
 		}
 	}
-	healthy := slices.DeleteFunc(slices.Clone(w.transfers), func(t *plan.Transfer) bool { return w.failures[t] != nil })
-	var apart []*plan.Transfer
-	if len(healthy) > 0 {
-		// If they fail together, each store goes on its own: one that is broken must not hold up the others.
-		if err := w.catchUp(ctx, healthy); err != nil {
-			apart = healthy
-		}
+	// One that is broken must not hold up the others, so they go on without it.
+	for len(trying) > 0 && ctx.Err() == nil {
+		err := w.catchUp(ctx, trying, stirred)
+		settled := culprits(trying, err)
+		w.noteOutcome(ctx, settled, err)
+		trying = slices.DeleteFunc(trying, func(t *plan.Transfer) bool { return slices.Contains(settled, t) })
 	}
-	for t, f := range w.failures {
-		if f.isDue(hurried) {
-			apart = append(apart, t)
-		}
-	}
-	for _, first := range w.transfers {
-		if slices.Contains(apart, first) && ctx.Err() == nil {
-			together := append([]*plan.Transfer{first}, first.Siblings...)
-			together = slices.DeleteFunc(slices.Clone(w.transfers), func(t *plan.Transfer) bool { return !slices.Contains(together, t) })
-			apart = slices.DeleteFunc(apart, func(t *plan.Transfer) bool { return slices.Contains(together, t) })
-			w.noteOutcome(ctx, together, w.catchUp(ctx, together))
-		}
-	}
-	for _, f := range append(slices.Collect(maps.Values(w.failures)), w.closing) {
+	for _, f := range slices.AppendSeq(slices.Collect(maps.Values(w.failures)), maps.Values(w.closing)) {
 		if f != nil && !f.gaveUp {
 			w.wakeAt(f.retryAt)
 		}
 	}
+}
+
+// culprits picks the transfers that an outcome is about, with their siblings. That is all, unless it blames some.
+func culprits(transfers []*plan.Transfer, err error) []*plan.Transfer {
+	if blame, ok := errors.AsType[*transfer.Blame](err); ok && problem.KindOf(err) != problem.Unavailable {
+		blamed := slices.DeleteFunc(slices.Clone(transfers), func(t *plan.Transfer) bool {
+			return !slices.ContainsFunc(blame.Transfers, func(b *plan.Transfer) bool { return b == t || slices.Contains(b.Siblings, t) })
+		})
+		if len(blamed) > 0 {
+			return blamed
+		}
+	}
+	return slices.Clone(transfers)
+}
+
+func (w *worker) closeIfDue(ctx context.Context, source *plan.Source, stirred, hurried bool) {
+	failed, at := w.closing[source.Name], w.closeAt[source.Name]
+	if failed != nil && failed.isDue(hurried) || failed == nil && (stirred || !at.IsZero() && !time.Now().Before(at)) {
+		var err error
+		if w.closeAt[source.Name], err = w.runner.Staging.CloseIfDue(ctx, source.Source); ctx.Err() == nil {
+			w.mutex.Lock()
+			w.closing[source.Name] = failed.after(err, source.Spec.MaxAttempts, slog.String("source", source.Name))
+			w.mutex.Unlock()
+		}
+	}
+	w.wakeAt(w.closeAt[source.Name])
 }
 
 func (w *worker) noteOutcome(ctx context.Context, transfers []*plan.Transfer, err error) {
@@ -64,51 +83,65 @@ func (w *worker) noteOutcome(ctx context.Context, transfers []*plan.Transfer, er
 	}
 }
 
-func (w *worker) catchUp(ctx context.Context, transfers []*plan.Transfer) error {
-	if slices.ContainsFunc(transfers, func(t *plan.Transfer) bool { return !w.resumed[t] }) {
-		if err := w.runner.Resume(ctx, transfers); err != nil {
+func (w *worker) catchUp(ctx context.Context, transfers []*plan.Transfer, stirred map[string]bool) error {
+	if unresumed := slices.DeleteFunc(slices.Clone(transfers), func(t *plan.Transfer) bool { return w.resumed[t] }); len(unresumed) > 0 {
+		if err := w.runner.Resume(ctx, unresumed); err != nil {
 			return err
 		}
 	}
+	var on []*plan.Transfer
+	all := w.roster.roll() // one state, since the sources of a stream are switched together
 	for _, t := range transfers {
-		w.resumed[t] = true
+		if w.resumed[t] = true; !w.finishing.Load() && (len(w.sources) == 0 || all.running(t.From.Name).On) {
+			on, w.closedAll[t.From.Name] = append(on, t), false
+		} else if err := w.rest(ctx, t.From.Name); err != nil {
+			return err
+		}
 	}
-	if !w.isOn() {
-		return w.rest(ctx, transfers)
+	if err := w.take(ctx, on, stirred); err != nil {
+		return err
 	}
+	return w.retryLookups(ctx, transfers)
+}
+
+func (w *worker) take(ctx context.Context, transfers []*plan.Transfer, stirred map[string]bool) error {
 	began := time.Now()
-	upTo := func() int64 {
-		position := w.upTo.Load()
-		w.cutShort = w.cutShort || position > 0
-		return position
-	}
-	rest, err := w.runner.CatchUp(ctx, transfers, transfer.Pace{UpTo: upTo, GoOn: w.isOn})
-	if w.closedAll = false; err != nil {
+	rest, err := w.runner.CatchUp(ctx, transfers, transfer.Pace{
+		UpTo: func() int64 {
+			position := w.upTo.Load()
+			w.cutShort = w.cutShort || position > 0
+			return position
+		},
+		GoOn: func() bool {
+			return !slices.ContainsFunc(transfers, func(t *plan.Transfer) bool { return !w.isOn(t.From.Name) })
+		},
+		Quiet: func(input string) bool { return !stirred[input] },
+	})
+	if err != nil {
 		return err
 	} else if rest.Took {
 		w.lastJob = began
 	}
 	w.wakeAt(rest.Deadline)
 	w.mutex.Lock()
+	defer w.mutex.Unlock()
 	for _, t := range transfers {
 		if request := rest.Red[t]; request != "" && w.red[t] == "" {
 			slog.Warn("a request is red, and its transfer has stopped", "transfer", t.Name, "request", request)
 		}
 		w.red[t] = rest.Red[t]
 	}
-	w.mutex.Unlock()
-	return w.retryLookups(ctx, transfers)
+	return nil
 }
 
-// rest is catchUp while real time is stopped. It finishes a stop that a crash has cut short.
-func (w *worker) rest(ctx context.Context, transfers []*plan.Transfer) error {
-	if w.source != nil && !w.closedAll && !w.roster.roll().sources[w.name].On {
-		if err := w.runner.CloseRequests(ctx, w.transfers); err != nil {
-			return err
-		}
-		w.closedAll = true
+// rest is take while real time is stopped. It finishes a stop that a crash has cut short.
+func (w *worker) rest(ctx context.Context, input string) error {
+	if len(w.sources) == 0 || w.closedAll[input] || w.roster.roll().sources[input].On {
+		return nil
 	}
-	return w.retryLookups(ctx, transfers)
+	err := w.runner.CloseRequests(ctx, w.readers(input))
+	w.closedAll[input] = err == nil
+	return err
 }
 
 // retryLookups spends at most a fifth of the time on it, however large the stack and however busy the other store.
@@ -130,7 +163,7 @@ func (w *worker) retryLookups(ctx context.Context, transfers []*plan.Transfer) e
 		w.mutex.Unlock()
 		if err := w.runner.RetryLookups(ctx, t); err != nil {
 			w.resumed[t] = false // resuming tries them too
-			return err
+			return transfer.Blamed(err, t)
 		}
 	}
 	if took := time.Since(start); took > negligible {
@@ -140,4 +173,4 @@ func (w *worker) retryLookups(ctx context.Context, transfers []*plan.Transfer) e
 }
 
 // retriesLookups is false for a transfer that is stopped, whose missed lookups wait for its start.
-func (w *worker) retriesLookups(t *plan.Transfer) bool { return !t.IsRealtime() || w.isOn() }
+func (w *worker) retriesLookups(t *plan.Transfer) bool { return !t.IsRealtime() || w.isOn(t.From.Name) }

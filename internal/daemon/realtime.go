@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
 	"freshet/internal/control"
-	"freshet/internal/lifecycle"
 	"freshet/internal/plan"
 	"freshet/internal/problem"
 )
@@ -102,142 +100,110 @@ func (d *Daemon) StopRealtime(ctx context.Context, names []string, by string) ([
 	if err != nil {
 		return nil, err
 	}
+	outcomes := map[string]Switched{}
+	for _, first := range sources {
+		if _, done := outcomes[first.Name]; done {
+			continue
+		}
+		// The sources of a stream stop together, so that their stores are left at one state of their database.
+		together := slices.DeleteFunc(slices.Clone(sources), func(s *plan.Source) bool { return s.Stream != first.Stream })
+		// A stop that comes during another waits for that, or its caller would go on while records still arrive.
+		w := d.workers[first.Name]
+		if waited := w.stopping.hold(ctx, func() { err = d.stop(ctx, w, together, by, outcomes) }); waited != nil || err != nil {
+			return nil, errors.Join(waited, err)
+		}
+	}
 	switched := []Switched{}
 	for _, source := range sources {
-		// One that comes during another waits for that, or its caller would go on while records still arrive.
-		w := d.workers[source.Stream]
-		waited := w.stopping.hold(ctx, func() {
-			a := d.roster.roll().sources[source.Name]
-			one := Switched{Source: source.Name, Daemon: a.Daemon, LeftAlone: !a.On}
-			if a.On {
-				one.Closed, err = d.stop(ctx, w, by)
-			} else {
-				err = w.awaitIdle(ctx)
-			}
-			switched = append(switched, one)
-		})
-		if err := errors.Join(waited, err); err != nil {
-			return nil, err
-		}
+		switched = append(switched, outcomes[source.Name])
 	}
 	return switched, nil
 }
 
-// stop can be repeated from wherever it is cut short. Once the assignment is gone, the worker finishes it by itself.
-func (d *Daemon) stop(ctx context.Context, w *worker, by string) (closedID string, _ error) {
-	source := w.source
-	closed, err := d.transfers.Staging.CloseRequest(ctx, source.Source)
-	if err != nil {
-		return "", err
-	} else if closed.Number > 0 {
-		closedID = closed.ID()
+// stop can be repeated from wherever it is cut short. Once the assignments are gone, the worker finishes it by itself.
+func (d *Daemon) stop(ctx context.Context, w *worker, sources []*plan.Source, by string, outcomes map[string]Switched) error {
+	var names, on []string
+	for _, source := range sources {
+		a := d.roster.roll().sources[source.Name]
+		if names, outcomes[source.Name] = append(names, source.Name), (Switched{Source: source.Name, Daemon: a.Daemon, LeftAlone: !a.On}); a.On {
+			on = append(on, source.Name)
+		}
+	}
+	if len(on) == 0 {
+		return w.awaitIdle(ctx, names...)
+	}
+	closeRequests := func(chosen func(*plan.Source) bool) error {
+		for _, source := range sources {
+			if one := outcomes[source.Name]; !one.LeftAlone && chosen(source) {
+				closed, err := d.transfers.Staging.CloseRequest(ctx, source.Source)
+				if err != nil {
+					return err
+				} else if closed.Number > 0 {
+					one.Closed = closed.ID()
+					outcomes[source.Name] = one
+				}
+			}
+		}
+		return nil
+	}
+	isPulled := func(s *plan.Source) bool { return s.Spec.Pull != nil }
+	if err := closeRequests(func(s *plan.Source) bool { return !isPulled(s) }); err != nil {
+		return err
 	}
 	// Whoever waits for the worker is to hear that it has stopped. If it has not, it takes what it has left meanwhile.
-	defer d.Hurry(source.Stream)
+	defer d.Hurry(on[0])
 	defer w.upTo.Store(0)
-	if err := d.drain(ctx, w); err != nil {
-		return "", err
+	if err := d.drain(ctx, w, on); err != nil {
+		return err
 	}
-	err = d.roster.edit(ctx, func(all roll) error {
-		a := all.sources[source.Name]
-		a.Switch = Switch{false, by, control.Now()}
-		all.sources[source.Name] = a
+	err := d.roster.edit(ctx, func(all roll) error {
+		for _, name := range on {
+			a := all.sources[name]
+			a.Switch = Switch{false, by, control.Now()}
+			all.sources[name] = a
+		}
 		return nil
 	})
 	if err == nil {
-		err = w.awaitIdle(ctx)
+		err = w.awaitIdle(ctx, on...)
+	}
+	if err == nil {
+		err = closeRequests(isPulled)
 	}
 	if err != nil {
-		return "", err
-	}
-	return closedID, d.transfers.CloseRequests(ctx, w.transfers)
-}
-
-// drain has a running worker take the closed requests and no more, so that what was acknowledged before a stop is in the
-// stores before whatever is loaded next. A large backlog is left for the next start.
-func (d *Daemon) drain(ctx context.Context, w *worker) error {
-	const patience = 10 * time.Second
-	head, err := d.transfers.Staging.ClosedHead(ctx, w.source.Name)
-	if err != nil || head == 0 || !w.started.Load() || !w.isOn() {
 		return err
 	}
-	w.upTo.Store(head)
+	return d.transfers.CloseRequests(ctx, w.readers(on...))
+}
+
+// drain has a running worker take what is staged, so that what was acknowledged before a stop is in the stores before
+// whatever is loaded next. Of pushes it takes the closed requests and no more. A large backlog is left for the next start.
+func (d *Daemon) drain(ctx context.Context, w *worker, sources []string) error {
+	const patience = 10 * time.Second
+	if !w.started.Load() || !w.isOn(sources[0]) {
+		return nil
+	}
+	if w.sources[0].Spec.Pull == nil {
+		head, err := d.transfers.Staging.ClosedHead(ctx, sources[0])
+		if w.upTo.Store(head); err != nil || head == 0 {
+			return err
+		}
+	}
 	w.resting.Add(1)
 	defer w.resting.Add(-1)
-	d.Hurry(w.source.Stream)
+	d.Hurry(sources[0])
 	target := w.announcements()
 	limited, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	if w.until(limited, func() bool { return w.drained >= target }) == nil {
-		_ = d.awaitStores(limited, w) // a transfer that is not moving can be stopped all the same
+		_ = d.awaitStores(limited, w, w.readers(sources...)) // a transfer that is not moving can be stopped all the same
 	}
 	return ctx.Err()
 }
 
-// Turn starts or stops a daemon. Its sources stay on it, and their requests stay open.
-func (d *Daemon) Turn(ctx context.Context, number int, on bool, by string) error {
-	err := d.roster.edit(ctx, func(all roll) error {
-		if was, known := all.daemons[number]; !known {
-			return problem.New(problem.NotFound, "there is no daemon %d; see freshet daemon list", number)
-		} else if was.On != on {
-			all.daemons[number] = Switch{on, by, control.Now()}
-		}
-		return nil
-	})
-	for _, name := range d.roster.roll().sourcesOf(d.plan, number) {
-		if err == nil && !on {
-			err = d.workers[name].awaitIdle(ctx)
-		}
-		d.Hurry(name)
-	}
-	return err
-}
-
-// Attend gives the task that keeps a source's connection open while real time runs for it, and opens it again at every
-// recycle. When enough is closed, attend is to finish what it has in hand and return.
-func (d *Daemon) Attend(source string, attend func(ctx context.Context, enough <-chan struct{})) lifecycle.Task {
-	run := func(ctx context.Context) {
-		for ctx.Err() == nil {
-			d.roster.await(ctx, source, true)
-			newest := d.newest.Load()
-			on, end := d.roster.until(ctx, source, false)
-			term, cancel := context.WithTimeout(on, newest.plan.Project.Daemon(d.roster.roll().sources[source].Daemon).Recycle)
-			_ = newest.workers[source].attending.hold(term, func() {
-				if d.IsRunning(source) { // a stop may have found it idle just now
-					attend(ctx, term.Done())
-				}
-			})
-			cancel()
-			end()
-		}
-	}
-	return lifecycle.Task{Name: "attend " + source, Uses: []lifecycle.Object{lifecycle.Source(source)}, Run: run}
-}
-
-// await returns once real time is on for a source, or else off.
-func (r *Roster) await(ctx context.Context, source string, on bool) {
-	for all, changed := r.now(); all.running(source).On != on; all, changed = r.now() {
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return
-		}
-	}
-}
-
-// until gives a context that ends when await would return.
-func (r *Roster) until(ctx context.Context, source string, on bool) (context.Context, context.CancelFunc) {
-	ctx, end := context.WithCancel(ctx)
-	go func() {
-		defer end()
-		r.await(ctx, source, on)
-	}()
-	return ctx, end
-}
-
 // Finish has every worker end with the package that it has in hand. It is for a process that is about to stop.
 func (d *Daemon) Finish(ctx context.Context) (err error) {
-	workers := d.newest.Load().workers
+	workers := d.newest.Load().crew
 	for _, w := range workers {
 		w.finishing.Store(true)
 	}
@@ -245,27 +211,6 @@ func (d *Daemon) Finish(ctx context.Context) (err error) {
 		err = errors.Join(err, w.working.hold(ctx, func() {}))
 	}
 	return err
-}
-
-// Listing is one daemon.
-type Listing struct {
-	Number  int      `json:"number"`
-	Running bool     `json:"running"`
-	Sources []string `json:"sources"`
-	Period  float64  `json:"period_seconds"`
-	Recycle float64  `json:"recycle_seconds"`
-}
-
-// Daemons lists the daemons.
-func (d *Daemon) Daemons() []Listing {
-	all, daemons := d.roster.roll(), []Listing{}
-	for _, number := range slices.Sorted(maps.Keys(all.daemons)) {
-		settings := d.plan.Project.Daemon(number)
-		daemons = append(daemons, Listing{
-			number, all.daemons[number].On, all.sourcesOf(d.plan, number), settings.Period.Seconds(), settings.Recycle.Seconds(),
-		})
-	}
-	return daemons
 }
 
 // stopped is the Stall of a real-time transfer whose source is not running, or else nil.

@@ -15,8 +15,9 @@ import (
 // Roster knows which daemons there are, whether each is running, and which sources it has. It is kept in the control
 // database, and outlasts a change of plan.
 type Roster struct {
-	db   *control.DB
-	turn sync.Mutex // of whoever changes it
+	db       *control.DB
+	openedAt time.Time
+	turn     sync.Mutex // of whoever changes it
 
 	mutex   sync.Mutex
 	current roll
@@ -48,7 +49,7 @@ const byProject = "the project"
 
 // OpenRoster reads the roster.
 func OpenRoster(ctx context.Context, db *control.DB) (r *Roster, err error) {
-	r = &Roster{db: db, changed: make(chan struct{})}
+	r = &Roster{db: db, openedAt: time.Now(), changed: make(chan struct{})}
 	r.current, err = readRoll(ctx, db)
 	return r, err
 }
@@ -147,6 +148,14 @@ func (r *Roster) StoppedAt(source string) time.Time {
 		return s.At
 	}
 	return time.Time{}
+}
+
+// onSince gives the time from which a source has had the chance to catch up.
+func (r *Roster) onSince(source string) time.Time {
+	if at := r.roll().running(source).At; at.After(r.openedAt) {
+		return at
+	}
+	return r.openedAt
 }
 
 // Adopt makes the roster fit a plan. A source that it does not know yet is started, unless it has start: manual.

@@ -12,6 +12,7 @@ import (
 
 	"freshet/internal/plan"
 	"freshet/internal/problem"
+	"freshet/internal/source"
 	"freshet/internal/transfer"
 	"freshet/internal/warehouse"
 )
@@ -21,6 +22,8 @@ const (
 	Stopped = "stopped"
 	Failing = "failing"
 	Red     = "red"
+	Copying = "copying" // its source
+	Paused  = "paused"  // its source, for a cause in that table alone
 )
 
 // Stall says why a transfer is not moving, and what mends it.
@@ -56,7 +59,8 @@ func (f *failure) after(err error, maxAttempts int, subject slog.Attr) *failure 
 		f = &failure{backoff: backoff.NewExponentialBackOff()}
 		f.backoff.InitialInterval, f.backoff.Multiplier, f.backoff.MaxInterval = 100*time.Millisecond, 2, 15*time.Second
 	}
-	if f.attempts++; problem.KindOf(err) == problem.Unavailable {
+	_, blocked := errors.AsType[*source.Blocked](err) // it is red at once, and goes on by itself when the cause is mended
+	if f.attempts++; blocked || problem.KindOf(err) == problem.Unavailable {
 		f.attempts = 0
 	}
 	if f.gaveUp = f.attempts >= maxAttempts; f.gaveUp {
@@ -73,14 +77,16 @@ func (f *failure) isDue(hurried bool) bool {
 }
 
 // stall words a failure. Starting real time for the source tries it again.
-func (f *failure) stall(name, source string) *Stall {
+func (f *failure) stall(name, input string) *Stall {
 	_, rejected := errors.AsType[*warehouse.SQLError](f.err)
 	stall := &Stall{name, Failing, f.err.Error(), "it is tried again by itself, and nothing is lost meanwhile"}
 	if f.gaveUp {
 		stall.State, stall.Cause = Red, fmt.Sprintf("%d attempts in a row have failed: %s", f.attempts, f.err)
-		stall.Remedy = "nothing is lost; once the cause is mended: " + strings.TrimSpace("freshet realtime start "+source)
+		stall.Remedy = "nothing is lost; once the cause is mended: " + strings.TrimSpace("freshet realtime start "+input)
 	}
-	if rejected {
+	if blocked, ok := errors.AsType[*source.Blocked](f.err); ok {
+		stall.State, stall.Cause, stall.Remedy = Red, blocked.Cause, blocked.Remedy
+	} else if rejected {
 		stall.Remedy = "mend its SQL, then: freshet apply; nothing is lost meanwhile"
 	}
 	return stall
@@ -99,21 +105,21 @@ func (w *worker) stall(t *plan.Transfer) *Stall {
 	switch f := w.failures[t]; {
 	case f == nil:
 		return nil
-	case w.source != nil && t.IsRealtime():
-		return f.stall(t.Name, w.name)
+	case len(w.sources) > 0 && t.IsRealtime():
+		return f.stall(t.Name, t.From.Name)
 	default:
 		return f.stall(t.Name, "")
 	}
 }
 
 // sourceStall is nil unless the source's request cannot be closed.
-func (w *worker) sourceStall() *Stall {
+func (w *worker) sourceStall(source string) *Stall {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
-	if w.closing == nil {
+	if w.closing[source] == nil {
 		return nil
 	}
-	stall := w.closing.stall(w.name, w.name)
+	stall := w.closing[source].stall(source, source)
 	stall.Cause = "its request cannot be closed: " + stall.Cause
 	return stall
 }

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -29,6 +30,7 @@ type SourceStatus struct {
 	Invalid     int64                `json:"invalid"`
 	OpenRequest string               `json:"open_request,omitempty"`
 	Undeclared  []staging.Undeclared `json:"undeclared_fields"`
+	Pulling     *Pulling             `json:"database,omitempty"`
 	Problem     *Stall               `json:"problem,omitempty"`
 }
 
@@ -37,7 +39,7 @@ type TransferStatus struct {
 	Name  string  `json:"name"`
 	From  string  `json:"from"`
 	To    string  `json:"to"`
-	State string  `json:"state" enum:"current,behind,due,open,waiting,stopped,red,failing" doc:"A standard transfer is due, never behind; open is running or interrupted"`
+	State string  `json:"state" enum:"current,behind,due,open,waiting,stopped,red,failing,copying,paused" doc:"A standard transfer is due, never behind; open is running or interrupted"`
 	Due   int64   `json:"due"`
 	Lag   float64 `json:"lag_seconds"`
 	transfer.Counts
@@ -88,12 +90,31 @@ func (d *Daemon) Status(ctx context.Context) (Status, error) {
 			status.Sources = append(status.Sources, one)
 		}
 	}
+	status.showCopies()
 	return status, err
+}
+
+// showCopies has the transfers say that their stores lag behind the rest of their database.
+func (s Status) showCopies() {
+	states := map[string]string{}
+	for _, source := range s.Sources {
+		if p := source.Pulling; p != nil && (p.State == Copying || p.State == Paused) {
+			states[source.Name] = p.State
+		}
+	}
+	for i, t := range s.Transfers {
+		if t.State == "current" {
+			s.Transfers[i].State = cmp.Or(states[t.From], t.State)
+		}
+	}
 }
 
 func (d *Daemon) sourceStatus(ctx context.Context, source *plan.Source) (status SourceStatus, err error) {
 	log := d.transfers.Staging
-	status.Name, status.Problem = source.Name, d.workers[source.Stream].sourceStall()
+	if status.Pulling, status.Problem, err = d.pulling(ctx, source); err != nil {
+		return status, err
+	}
+	status.Name, status.Problem = source.Name, cmp.Or(status.Problem, d.workers[source.Name].sourceStall(source.Name))
 	if status.Records, status.Invalid, err = log.Totals(ctx, source.Name); err != nil {
 		return status, err
 	}
@@ -117,9 +138,9 @@ func (d *Daemon) transferStatus(ctx context.Context, from control.Reader, t *pla
 	if err != nil {
 		return status, err
 	}
-	if !oldest.IsZero() {
+	if !oldest.InInput.IsZero() {
 		if status.State = "due"; t.IsRealtime() {
-			status.State, status.Lag = "behind", time.Since(oldest).Round(time.Millisecond).Seconds()
+			status.State, status.Lag = "behind", time.Since(oldest.InInput).Round(time.Millisecond).Seconds()
 		}
 		if status.Due, err = d.transfers.Due(ctx, from, t, position); err != nil {
 			return status, err

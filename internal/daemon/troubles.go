@@ -15,14 +15,19 @@ import (
 // ByChain starts the name under which a chain does things.
 const ByChain = "chain "
 
+const lookThere = "see freshet status"
+
 // Troubles finds what is worth an alert in a status. Its texts leave out causes, which may quote users' values.
 func (d *Daemon) Troubles(ctx context.Context, status Status) (troubles []alert.Trouble, _ error) {
-	const lookThere = "see freshet status"
 	for _, source := range status.Sources {
 		if source.Problem != nil {
 			troubles = append(troubles, alert.Trouble{
 				Kind: alert.Red, Subject: "source/" + source.Name, Text: "Source " + source.Name + " is held up", Remedy: lookThere,
+				OnlyGoesOn: source.Problem.State == Failing && source.Pulling != nil && time.Since(source.Pulling.failingSince) < d.plan.Project.Alerts.Lag,
 			})
+		}
+		if source.Pulling != nil {
+			troubles = append(troubles, d.pullingTroubles(source)...)
 		}
 	}
 	for _, s := range status.Transfers {

@@ -13,17 +13,18 @@ import (
 	"freshet/internal/transfer"
 )
 
-// worker runs the transfers of one source or store. This file has when it does, and pass.go what.
+// worker runs the transfers of one stream or store. This file has when it does, and pass.go what.
 type worker struct {
 	*shared
 	runner    *transfer.Runner
 	name      string
-	source    *plan.Source // nil for a store
-	transfers []*plan.Transfer
+	sources   []*plan.Source   // none for a store
+	inputs    []string         // their names, or the store's
+	transfers []*plan.Transfer // in the plan's order
 	wake      lifecycle.Bell
 	awaited   lifecycle.Bell // someone waits for the next pass
 	retired   chan struct{}  // closed when a change of plan has replaced it
-	// working is held during a pass, attending while the source's connection is open, and stopping during a stop.
+	// working is held during a pass, attending while the stream's connection is open, and stopping during a stop.
 	working, attending, stopping turn
 
 	started   atomic.Bool  // its task is running
@@ -38,16 +39,18 @@ type worker struct {
 	passed          chan struct{} // closed after each pass
 	putOff          bool          // the last pass left missed lookups for a later one
 	failures        map[*plan.Transfer]*failure
-	closing         *failure // of the source's request
+	closing         map[string]*failure // of a source's request
+	stirred         map[string]bool     // the inputs that have been announced since the last pass began
 	red             map[*plan.Transfer]string
 	lookupsChanged  map[*plan.Transfer]bool
 
 	// Only the worker's own goroutine uses these.
 	resumed   map[*plan.Transfer]bool
-	cutShort  bool      // this pass has gone by upTo
-	closedAll bool      // the transfers' requests, since real time was stopped
-	nextRetry time.Time // of missed lookups
-	lastJob   time.Time // when the last pass began that took records
+	cutShort  bool                 // this pass has gone by upTo
+	closedAll map[string]bool      // by source: its transfers' requests, since real time was stopped
+	closeAt   map[string]time.Time // by source: when its open request is due
+	nextRetry time.Time            // of missed lookups
+	lastJob   time.Time            // when the last pass began that took records
 	alarm     time.Time
 }
 
@@ -65,39 +68,68 @@ func (t turn) hold(ctx context.Context, do func()) error {
 	}
 }
 
-func newWorker(all *shared, runner *transfer.Runner, name string, source *plan.Source, transfers []*plan.Transfer) *worker {
+func newWorker(all *shared, runner *transfer.Runner, name string, sources []*plan.Source) *worker {
 	w := &worker{
-		shared: all, runner: runner, name: name, source: source, transfers: transfers,
+		shared: all, runner: runner, name: name, sources: sources,
 		wake: lifecycle.NewBell(), awaited: lifecycle.NewBell(), passed: make(chan struct{}), retired: make(chan struct{}),
 		working: make(turn, 1), attending: make(turn, 1), stopping: make(turn, 1),
 		failures: map[*plan.Transfer]*failure{}, red: map[*plan.Transfer]string{},
 		lookupsChanged: map[*plan.Transfer]bool{}, resumed: map[*plan.Transfer]bool{},
+		closing: map[string]*failure{}, stirred: map[string]bool{}, closedAll: map[string]bool{}, closeAt: map[string]time.Time{},
 	}
-	w.announce(nil) // whatever was left when the process last stopped
+	for _, source := range sources {
+		w.inputs = append(w.inputs, source.Name)
+	}
+	if len(sources) == 0 {
+		w.inputs = []string{name}
+	}
+	w.transfers = slices.DeleteFunc(slices.Clone(runner.Plan.Transfers), func(t *plan.Transfer) bool { return !slices.Contains(w.inputs, t.From.Name) })
+	w.announceAll() // whatever was left when the process last stopped
 	return w
 }
 
-// isOn reports whether its real-time transfers are to take records. Those from a store always are.
-func (w *worker) isOn() bool {
-	return !w.finishing.Load() && (w.source == nil || w.roster.roll().running(w.name).On)
+func (w *worker) uses() []lifecycle.Object {
+	uses := []lifecycle.Object{lifecycle.Stream(w.name)}
+	for _, input := range w.inputs {
+		uses = append(uses, lifecycle.Readers(input))
+	}
+	return uses
 }
 
-// awaitIdle returns once a worker that is no longer on has finished what it had in hand, or is on again.
-func (w *worker) awaitIdle(ctx context.Context) error {
-	off, end := w.roster.until(ctx, w.name, true)
-	defer end()
-	_ = errors.Join(w.attending.hold(off, func() {}), w.working.hold(off, func() {})) // they fail only with off
+// readers lists its transfers from some of its inputs.
+func (w *worker) readers(inputs ...string) []*plan.Transfer {
+	return slices.DeleteFunc(slices.Clone(w.transfers), func(t *plan.Transfer) bool { return !slices.Contains(inputs, t.From.Name) })
+}
+
+// isOn reports whether the real-time transfers from an input are to take records. Those from a store always are.
+func (w *worker) isOn(input string) bool {
+	return !w.finishing.Load() && (len(w.sources) == 0 || w.roster.roll().running(input).On)
+}
+
+// awaitIdle returns once the worker has finished what it had in hand for sources that are no longer on, or one is on again.
+func (w *worker) awaitIdle(ctx context.Context, sources ...string) error {
+	unheard, endUnheard := w.roster.until(ctx, w.inputs, true)
+	defer endUnheard()
+	off, endOff := w.roster.until(ctx, sources, true)
+	defer endOff()
+	_ = errors.Join(w.attending.hold(unheard, func() {}), w.working.hold(off, func() {})) // they fail only with their contexts
 	return ctx.Err()
 }
 
 // announce wakes the worker. With a transfer, it says that a store has changed in which that looks things up.
-func (w *worker) announce(lookingUp *plan.Transfer) {
+func (w *worker) announce(input string, lookingUp *plan.Transfer) {
 	w.mutex.Lock()
-	if w.announced++; lookingUp != nil {
+	if w.announced, w.stirred[input] = w.announced+1, true; lookingUp != nil {
 		w.lookupsChanged[lookingUp] = true
 	}
 	w.mutex.Unlock()
 	w.wake.Ring()
+}
+
+func (w *worker) announceAll() {
+	for _, input := range w.inputs {
+		w.announce(input, nil)
+	}
 }
 
 func (w *worker) announcements() uint64 {
@@ -145,11 +177,14 @@ func (w *worker) until(ctx context.Context, holds func() bool) error {
 func (w *worker) run(ctx context.Context) {
 	w.started.Store(true)
 	defer w.started.Store(false)
-	defer w.announce(nil) // for when it runs again, since it may be stopped in the middle of a pass
+	defer w.announceAll() // for when it runs again, since it may be stopped in the middle of a pass
 	for w.wake.Wait(ctx, w.alarm) {
 		w.keepPeriod(ctx)
-		announced, began := w.announcements(), time.Now()
-		if _ = w.working.hold(ctx, func() { w.pass(ctx) }); ctx.Err() != nil {
+		w.mutex.Lock()
+		announced, stirred, began := w.announced, w.stirred, time.Now()
+		w.stirred = map[string]bool{}
+		w.mutex.Unlock()
+		if _ = w.working.hold(ctx, func() { w.pass(ctx, stirred) }); ctx.Err() != nil {
 			return
 		}
 		w.mutex.Lock()
@@ -162,15 +197,17 @@ func (w *worker) run(ctx context.Context) {
 		})
 		meanwhile := w.announced - announced
 		w.mutex.Unlock()
-		w.onPass(w.name)
+		for input := range stirred {
+			w.onPass(input)
+		}
 		w.yield(meanwhile, time.Since(began))
 	}
 }
 
 // keepPeriod waits until the daemon's period has passed since the last job. Commands do not wait for it.
 func (w *worker) keepPeriod(ctx context.Context) {
-	for w.source != nil && !w.hurried.Load() && w.resting.Load() == 0 && ctx.Err() == nil {
-		daemon := w.newest.Load().plan.Project.Daemon(w.roster.roll().sources[w.name].Daemon)
+	for len(w.sources) > 0 && !w.hurried.Load() && w.resting.Load() == 0 && ctx.Err() == nil {
+		daemon := w.newest.Load().plan.Project.Daemon(w.roster.roll().daemonOf(w.inputs))
 		left := time.Until(w.lastJob.Add(daemon.Period))
 		if left <= 0 {
 			return

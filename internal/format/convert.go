@@ -19,6 +19,7 @@ var (
 	errSurrogate = errors.New(`has half of a surrogate pair (\uD800 to \uDFFF), which is not a character`)
 	errNotString = errors.New("is not a string in base64")
 	errNotJSON   = errors.New("is not valid JSON")
+	errNotUTF8   = errors.New("is not UTF-8 text; declare the field as bytes")
 	errOldKey    = errors.New(`is not an object of key fields, as in {"id": 1}`)
 )
 
@@ -124,6 +125,8 @@ func (d *decoder) convertCell(to *record.Builder, slot int) {
 
 func (d *decoder) set(to *record.Builder, column int, s *slot, c *cell) error {
 	switch {
+	case c.garbled:
+		return errNotUTF8
 	case s.kind == record.JSON:
 		return d.setJSON(to, column, c)
 	case c.bare:

@@ -70,6 +70,7 @@ type cell struct {
 	refused  bool // the value goes to _rest
 	direct   bool // it comes straight from a table, and is not among the members
 	bare     bool // raw is the content of a string
+	garbled  bool // it stands for bytes that are not UTF-8
 	spelling spelling
 	tells    record.Answer
 }

@@ -22,6 +22,9 @@ const (
 // Source is used by whatever stages records of a source.
 func Source(name string) Object { return Object("source/" + name) }
 
+// Stream is all the sources of a stream, new ones too.
+func Stream(name string) Object { return Object("stream/" + name) }
+
 // Transfer is used by whatever runs a transfer. That covers what it reads and writes.
 func Transfer(name string) Object { return Object("transfer/" + name) }
 

@@ -89,6 +89,9 @@ func (b *binder) bindSource(spec *project.Source) {
 		Source: staging.Source{Name: spec.Name, Stream: spec.Name, Schema: schema, Thresholds: spec.Request},
 		Spec:   spec, Layout: b.layout(spec, schema),
 	}
+	if spec.IsCDC() {
+		source.Stream = StreamOf(spec.Pull.Connection.Name)
+	}
 	b.sources[spec.Name], b.Sources = source, append(b.Sources, source)
 }
 

@@ -29,15 +29,22 @@ func (b *binder) checkDaemons() {
 			}
 			for _, fellow := range b.Fellows(name.Value) {
 				if other := b.Project.DaemonOf(fellow); other != nil && other.Number < d.Number {
-					complain("source %q feeds the same store as %q, which is on daemon %s; put both on one", name.Value, fellow, other.Name)
+					complain("source %q shares a store or a database's log with %q, which is on daemon %s; put both on one", name.Value, fellow, other.Name)
 				}
 			}
 		}
 	}
 }
 
-// Fellows lists the other sources that feed one of a source's stores in real time.
+// Fellows lists the other sources that feed one of a source's stores in real time, or are in its stream.
 func (p *Plan) Fellows(source string) (names []string) {
+	if own, err := p.Source(source); err == nil {
+		for _, other := range p.Sources {
+			if other != own && other.Stream == own.Stream {
+				names = append(names, other.Name)
+			}
+		}
+	}
 	for _, t := range p.RealtimeFrom(source) {
 		for _, other := range p.Into(t.To) {
 			if other.IsRealtime() && other.From.Source != nil && other.From.Name != source && !slices.Contains(names, other.From.Name) {
@@ -100,7 +107,7 @@ func (b *binder) checkStep(c *project.Chain, step *project.Step, complain stepCo
 	}
 	switch step.Kind {
 	case project.LoadFiles:
-		if source := b.sources[step.Name()]; source != nil && (source.Spec.Files == nil || source.Spec.Files.Path.Value == "") {
+		if source := b.sources[step.Name()]; source != nil && source.Spec.Pull == nil && (source.Spec.Files == nil || source.Spec.Files.Path.Value == "") {
 			complain("source %q does not say where its files are; give it files: {path: …}", source.Name)
 		}
 	case project.RunTransfer, project.UndoPrevious:

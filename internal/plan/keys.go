@@ -141,12 +141,24 @@ func (t *Transfer) findNeeds() {
 	for _, rule := range slices.Concat(t.Rules, t.Group) {
 		// A row that comes back after it has left the store needs all its values again.
 		comesBack := (t.Leaves() || t.Shares()) && rule.Aggregation == project.Overwrite
-		if comesBack || rule.Aggregation == "" || t.To.IsAggregate() && t.To.Key.Has(rule.Field) ||
+		// A database's row always has a value, so one that the store lacks too must not pass for NULL.
+		exists := t.From.Source.Spec.IsCDC() && t.To.Version == nil
+		if exists || comesBack || rule.Aggregation == "" || t.To.IsAggregate() && t.To.Key.Has(rule.Field) ||
 			t.To.Version != nil && *t.To.Version == rule.Field {
 			needs = append(needs, rule.Fields()...)
 		}
 	}
-	t.Needs = where(t.From.Schema.Fields, func(f record.Field) bool { return needs.Has(f) && !t.From.Schema.Key.Has(f) })
+	t.Needs = where(t.From.Schema.Fields, func(f record.Field) bool { return needs.Has(f) && t.From.Source.mayLack(f) })
+}
+
+// mayLack reports whether a partial record can leave a field out.
+func (s *Source) mayLack(field record.Field) bool {
+	if s.Spec.IsCDC() {
+		if column, _ := s.Spec.Pull.Found.Column(s.Spec.Path(field.Name)); !column.Large {
+			return false
+		}
+	}
+	return !s.Schema.Key.Has(field)
 }
 
 // Alpha gives the places to which a source pads the values that are copied into a store's field, or 0.

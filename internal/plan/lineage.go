@@ -25,7 +25,7 @@ type graph struct {
 // Objects lists all that the plan has and that data flows through.
 func (p *Plan) Objects() (objects []Ref) {
 	for _, written := range p.Project.Written {
-		if !slices.Contains([]string{project.SettingsKind, ChainKind, DaemonKind}, written.Kind) {
+		if !slices.Contains([]string{project.SettingsKind, ChainKind, DaemonKind, project.ConnectionKind}, written.Kind) {
 			objects = append(objects, Ref{written.Kind, written.Name})
 		}
 	}

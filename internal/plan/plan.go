@@ -39,6 +39,18 @@ type Source struct {
 	Layout *format.Layout
 }
 
+// StreamOf names the stream of a connection's cdc sources. Any other source is a stream of its own name.
+func StreamOf(connection string) string { return project.ConnectionKind + "/" + connection }
+
+// Streams gives the sources by their stream.
+func (p *Plan) Streams() map[string][]*Source {
+	streams := map[string][]*Source{}
+	for _, source := range p.Sources {
+		streams[source.Stream] = append(streams[source.Stream], source)
+	}
+	return streams
+}
+
 // Input is what a transfer reads: a source, a store or a view.
 type Input struct {
 	Name   string
@@ -132,8 +144,8 @@ func (s *Source) Conform(staged staging.Contents) (record.Batch, error) {
 	}
 	records := record.NewBuilder(s.Schema.Columns())
 	for row := range staged.Batch.Len() {
-		if staged.Batch.IsErased(row) {
-			records.AddErased()
+		if staged.Batch.IsBlank(row) {
+			records.CopyBlank(staged.Batch, row)
 		} else if err := s.Layout.Reconvert(records, staged.Schema, staged.Batch.Row(row), nil); err != nil {
 			return record.Batch{}, err
 		}

@@ -50,6 +50,11 @@ func (p *Plan) Touches(running *Plan) lifecycle.Set {
 	for _, drop := range p.catalog.dropping {
 		touched[lifecycle.Flow(drop.object())] = true // one that is left out is used only by what uses everything
 	}
+	for _, s := range slices.Concat(running.Sources, p.Sources) {
+		if touched[lifecycle.Source(s.Name)] || s.Spec.IsCDC() && touched[Ref{project.ConnectionKind, s.Spec.Pull.Connection.Name}.object()] {
+			touched[lifecycle.Stream(s.Stream)] = true
+		}
+	}
 	running.touchFlows(touched)
 	p.touchFlows(touched)
 	return touched
@@ -63,7 +68,7 @@ func (r Ref) object() lifecycle.Object {
 		return lifecycle.Store(r.Name)
 	case TransferKind:
 		return lifecycle.Transfer(r.Name)
-	case ChainKind, DaemonKind: // nothing uses them but their own parts, which take a new plan as they run
+	case ChainKind, DaemonKind, project.ConnectionKind: // nothing uses them but their own parts, which take a new plan as they run
 		return lifecycle.Object(r.String())
 	case project.SettingsKind:
 		return lifecycle.Settings
@@ -77,6 +82,9 @@ func (p *Plan) forms() map[lifecycle.Object]string {
 	forms := map[lifecycle.Object]string{}
 	for _, s := range p.Sources {
 		forms[lifecycle.Source(s.Name)] = fmt.Sprint(s.Schema.Version, s.Thresholds)
+		if pull := s.Spec.Pull; pull != nil {
+			forms[lifecycle.Source(s.Name)] += pull.Connection.URL + pull.Found.String()
+		}
 	}
 	for _, s := range p.Stores {
 		forms[lifecycle.Store(s.Name)] = encode([]int{s.ID, p.storeVersions[s]})

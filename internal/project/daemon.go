@@ -21,14 +21,14 @@ var DefaultDaemon = Daemon{Recycle: time.Hour}
 
 // Alerts says where to send word of trouble.
 type Alerts struct {
-	Webhook string // a URL, which may be a secret; empty for no alerts
-	Lag     time.Duration
+	Webhook     string // a URL, which may be a secret; empty for no alerts
+	Lag         time.Duration
+	RetainedLog int64 // bytes of its log that a database may keep for us
 }
 
-const (
-	defaultLag         = 5 * time.Minute
-	defaultMaxAttempts = 10
-)
+var defaultAlerts = Alerts{Lag: 5 * time.Minute, RetainedLog: 10e9}
+
+const defaultMaxAttempts = 10
 
 func (r *reader) daemon(n node) *Daemon {
 	d := new(DefaultDaemon)
@@ -48,7 +48,11 @@ func (r *reader) daemon(n node) *Daemon {
 
 func (r *reader) alerts(n node) {
 	alerts := &r.project.Alerts
-	r.read(n, settings{"webhook": parsed(r, &alerts.Webhook, parseURL), "lag": parsed(r, &alerts.Lag, parseDuration)})
+	r.read(n, settings{
+		"webhook":      parsed(r, &alerts.Webhook, parseURL),
+		"lag":          parsed(r, &alerts.Lag, parseDuration),
+		"retained_log": parsed(r, &alerts.RetainedLog, sizeBetween("1kB", "1PB")),
+	})
 }
 
 func (r *reader) thresholds(into *Thresholds) func(node) {

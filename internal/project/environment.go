@@ -22,7 +22,7 @@ type substitution struct{ name, value string }
 
 func (r *reader) readDotenv() {
 	var err error
-	r.dotenv, err = godotenv.Read(filepath.Join(r.project.Dir, dotenvName))
+	r.project.dotenv, err = godotenv.Read(filepath.Join(r.project.Dir, dotenvName))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		// The parser's error would quote the file, secrets and all.
 		r.fail(Place{File: dotenvName}, "the file cannot be read; check its permissions, and that each line is NAME=value")
@@ -43,7 +43,7 @@ func (r *reader) substitute(n node) (text string, ok bool) {
 		name := match[2 : len(match)-1]
 		value, set := os.LookupEnv(name)
 		if !set {
-			if value, set = r.dotenv[name]; !set {
+			if value, set = r.project.dotenv[name]; !set {
 				r.fail(n.at, "%s is not set; set it in the environment or in %s", match, dotenvName)
 			}
 		}

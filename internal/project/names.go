@@ -33,7 +33,7 @@ func (r *reader) claimName(kind string, n node) {
 		r.checkObjectName(n)
 	}
 	name := strings.ToLower(n.key)
-	if kind == "transfer" || kind == "chain" || kind == "daemon" {
+	if kind == "transfer" || kind == "chain" || kind == "daemon" || kind == ConnectionKind {
 		name = kind + "/" + name
 	}
 	if owner, taken := r.names[name]; taken {

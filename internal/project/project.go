@@ -17,23 +17,31 @@ const (
 
 // Project is a project file with the files that it includes, and with defaults filled in. Objects keep their order.
 type Project struct {
-	Dir       string
-	Warehouse string // a PostgreSQL URL, which is a secret; empty for the embedded engine
-	Timezone  *time.Location
-	Memory    int64 // bytes; 0 for half of what the machine has
-	Limits    Limits
-	Retention Retention
-	Sources   []*Source
-	Stores    []*Store
-	Transfers []*Transfer
-	Views     []*View
-	Daemons   []*Daemon
-	Chains    []*Chain
-	Alerts    Alerts
-	Written   []Written
+	Dir         string
+	Warehouse   string // a PostgreSQL URL, which is a secret; empty for the embedded engine
+	Timezone    *time.Location
+	Memory      int64 // bytes; 0 for half of what the machine has
+	Limits      Limits
+	Retention   Retention
+	Connections []*Connection
+	Sources     []*Source
+	Stores      []*Store
+	Transfers   []*Transfer
+	Views       []*View
+	Daemons     []*Daemon
+	Chains      []*Chain
+	Alerts      Alerts
+	Written     []Written
+	Pulls       []*Pull // those of the sources in the files, before their tables are known
+	Tables      Tables
+	Notes       Mistakes // what a user should know, though it is no mistake
 
-	variables []substitution
-	places    map[string]Place // of the settings at the top
+	files           []node
+	outline         *Project
+	outlineMistakes Mistakes
+	dotenv          map[string]string
+	variables       []substitution
+	places          map[string]Place // of the settings at the top
 }
 
 // Retention says how long data is kept.
@@ -91,7 +99,8 @@ func Values(texts []Text) []string {
 // Source is where records come from.
 type Source struct {
 	Object
-	Files       *Files // nil for a source that is pushed to
+	Files       *Files // nil unless it reads files
+	Pull        *Pull  // nil unless it reads a database
 	Fields      []Field
 	Key         []Text // names of fields
 	Partial     bool
@@ -102,6 +111,9 @@ type Source struct {
 	MaxAttempts int
 	ManualStart bool
 }
+
+// IsCDC reports whether the source reads a database's log.
+func (s *Source) IsCDC() bool { return s.Pull != nil && s.Pull.CDC }
 
 // Field is a field of a source or a store. A store's fields have only a name and a type.
 type Field struct {

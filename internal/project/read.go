@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 	_ "time/tzdata" // small containers have no zone files
@@ -13,39 +14,94 @@ import (
 
 // Read reads the project in dir. What is wrong with it comes back as Mistakes. If its files are readable YAML, the
 // project comes back too, as far as it could be read, with the objects that have mistakes marked as Broken.
+//
+// The objects of a project with connections depend on what is in those databases. It comes back as an outline, with its
+// settings, its connections and its Pulls, and With reads the rest.
 func Read(dir string) (*Project, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
 	}
-	r := &reader{
-		project: &Project{Dir: dir, Timezone: time.UTC, Limits: DefaultLimits, Retention: DefaultRetention, Alerts: Alerts{Lag: defaultLag}},
-		names:   map[string]string{},
-		written: map[string]string{},
-	}
+	r := newReader(&Project{Dir: dir, Timezone: time.UTC, Limits: DefaultLimits, Retention: DefaultRetention, Alerts: defaultAlerts})
 	root, readable := r.parseFile(FileName)
 	if !readable {
 		return nil, r.mistakes.Err()
 	}
 	r.readDotenv()
+	p := r.project
+	p.files = []node{root}
 	for _, file := range r.expand(r.readTop(root)) {
 		included, ok := r.parseFile(file)
-		r.read(included, r.objectSettings())
-		readable = readable && ok
+		r.read(included, r.sections())
+		readable, p.files = readable && ok, append(p.files, included)
 	}
-	for _, source := range r.project.Sources {
-		r.checkFieldLimit(source)
-	}
-	r.project.shareSettings()
-	for _, c := range r.project.Chains {
-		if c.Schedule != nil {
-			c.Schedule.Zone = cmp.Or(c.Schedule.Zone, r.project.Timezone)
-		}
+	r.notePulls()
+	p.outline, p.outlineMistakes = new(*p), r.mistakes
+	if len(p.Connections) == 0 || len(r.mistakes) > 0 {
+		p, err = p.With(nil)
 	}
 	if !readable { // every mention of an object in the unreadable file would look like one more mistake
-		return nil, r.mistakes.Err()
+		return nil, err
 	}
-	return r.project, r.mistakes.Err()
+	return p, err
+}
+
+// With gives the project with all its objects, for databases that have these tables. Its mistakes come as from Read.
+func (p *Project) With(tables Tables) (*Project, error) {
+	r := newReader(new(*p.outline))
+	whole := r.project
+	whole.outline, whole.Tables, r.mistakes = p.outline, tables, slices.Clone(p.outlineMistakes)
+	whole.outlineMistakes, whole.Written, whole.variables = p.outlineMistakes, slices.Clone(whole.Written), slices.Clone(whole.variables)
+	if len(r.mistakes) > 0 && len(whole.Connections) > 0 { // the databases cannot be asked yet
+		return whole, r.mistakes.Err()
+	}
+	for _, c := range whole.Connections {
+		if c.Mirror != nil {
+			r.within(ConnectionKind, c.Name, func() { r.mirrorTables(c) })
+		}
+	}
+	sections := r.objectSections()
+	for _, file := range whole.files {
+		for _, section := range r.entries(file) {
+			if read, ok := sections[section.key]; ok {
+				read(section)
+			}
+		}
+	}
+	made := r.mirrored
+	r.mirrored = nil
+	for _, kind := range []string{"source", "store", "transfer"} {
+		for _, object := range made[kind] {
+			sections[kind+"s"](mappingOf(kind+"s", object.at, object))
+		}
+	}
+	for _, source := range whole.Sources {
+		r.checkFieldLimit(source)
+	}
+	whole.shareSettings()
+	for _, c := range whole.Chains {
+		if c.Schedule != nil {
+			c.Schedule.Zone = cmp.Or(c.Schedule.Zone, whole.Timezone)
+		}
+	}
+	return whole, r.mistakes.Err()
+}
+
+// notePulls finds what the sources in the files read from databases. What is wrong with them is left to With.
+func (r *reader) notePulls() {
+	quiet := newReader(r.project)
+	for _, file := range r.project.files {
+		sources, _ := file.child("sources")
+		for _, source := range sources.children {
+			for _, setting := range source.children {
+				if setting.key != "cdc" && setting.key != "poll" {
+					continue
+				} else if pull := quiet.pull(setting); pull != nil {
+					r.project.Pulls = append(r.project.Pulls, pull)
+				}
+			}
+		}
+	}
 }
 
 func (r *reader) parseFile(file string) (root node, ok bool) {
@@ -67,7 +123,7 @@ func (r *reader) parseFile(file string) (root node, ok bool) {
 }
 
 func (r *reader) readTop(root node) (includes []Text) {
-	p, known := r.project, r.objectSettings()
+	p, known := r.project, r.sections()
 	known["warehouse"] = into(&p.Warehouse, r.warehouse)
 	known["include"] = into(&includes, r.texts)
 	known["timezone"] = parsed(r, &p.Timezone, parseTimezone)
@@ -129,7 +185,16 @@ func (r *reader) expand(patterns []Text) (files []string) {
 	return files
 }
 
-func (r *reader) objectSettings() settings {
+// sections are what any of the files may have. Only the connections are read at once.
+func (r *reader) sections() settings {
+	known := settings{"connections": objects(r, ConnectionKind, &r.project.Connections, r.connection)}
+	for section := range r.objectSections() {
+		known[section] = func(node) {}
+	}
+	return known
+}
+
+func (r *reader) objectSections() settings {
 	p := r.project
 	return settings{
 		"sources":   objects(r, "source", &p.Sources, r.source),
@@ -150,6 +215,9 @@ func objects[T interface{ object() *Object }](r *reader, kind string, all *[]T, 
 			var item T
 			sound := r.within(kind, entry.key, func() {
 				r.claimName(kind, entry)
+				if entry = r.mirrored.override(kind, entry); kind == "source" {
+					entry = r.withTable(entry)
+				}
 				item = read(entry)
 			})
 			object := item.object()

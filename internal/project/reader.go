@@ -15,8 +15,12 @@ type reader struct {
 	failures int               // unlike mistakes, it counts one that an alias repeats
 	subject  string            // what is being read, as the start of a message
 	names    map[string]string // who has each name, by its set and the name in lower case
-	dotenv   map[string]string
+	mirrored mirrored          // those that no object of the files has overridden yet
 	written  map[string]string // how each value that had a ${NAME} stands in the file
+}
+
+func newReader(p *Project) *reader {
+	return &reader{project: p, names: map[string]string{}, written: map[string]string{}, mirrored: mirrored{}}
 }
 
 // fail notes a mistake. A value among the args has to go through shown.

@@ -11,10 +11,15 @@ import (
 func (r *reader) source(n node) *Source {
 	s := &Source{}
 	var masks node
+	var withoutData bool
 	r.read(n, settings{
 		"description":  into(&s.Description, r.description),
 		"push":         func(n node) { r.read(n, nil) },
 		"files":        into(&s.Files, r.files),
+		"cdc":          into(&s.Pull, r.pull),
+		"poll":         into(&s.Pull, r.pull),
+		"init":         parsed(r, &withoutData, either("with_data", "without_data")),
+		"types":        func(node) {}, // see withTable
 		"key":          into(&s.Key, r.texts),
 		"partial":      parsed(r, &s.Partial, parseBool),
 		"mode_field":   into(&s.ModeField, r.plain),
@@ -25,11 +30,12 @@ func (r *reader) source(n node) *Source {
 		"max_attempts": parsed(r, &s.MaxAttempts, parseAttempts),
 		"start":        parsed(r, &s.ManualStart, either("automatic", "manual")),
 	})
-	switch push, files := n.has("push"), n.has("files"); {
-	case push && files:
-		r.fail(n.at, "it has both push and files; keep one, since freshet load also takes files for a push source")
-	case !push && !files && n.flaw == "" && (n.shape == nothing || n.shape == mapping):
-		r.fail(n.at, "its kind is missing; add push: {}, or files: {path: \"inbox/*.csv\"}")
+	r.checkKind(n)
+	if n.has("cdc") || n.has("poll") {
+		if s.Pull == nil || !r.fitTable(s, n) {
+			return s
+		}
+		s.Pull.WithoutData = withoutData
 	}
 	for _, name := range s.Key {
 		if field := r.declared(s, "key", name); field.Type.Kind == record.JSON || field.Type.Kind == record.Double {
@@ -45,7 +51,27 @@ func (r *reader) source(n node) *Source {
 	for _, entry := range r.entries(masks) {
 		r.within("mask", entry.key, func() { r.mask(s, entry) })
 	}
+	if s.Pull != nil && s.Pull.Cursor.Value != "" {
+		r.checkCursor(s)
+	}
 	return s
+}
+
+func (r *reader) checkKind(n node) {
+	kinds := slices.DeleteFunc([]string{"push", "files", "cdc", "poll"}, func(kind string) bool { return !n.has(kind) })
+	switch {
+	case slices.Equal(kinds, []string{"push", "files"}):
+		r.fail(n.at, "it has both push and files; keep one, since freshet load also takes files for a push source")
+	case len(kinds) > 1:
+		r.fail(n.at, "it has both %s and %s; keep one", kinds[0], kinds[1])
+	case len(kinds) == 0 && n.flaw == "" && (n.shape == nothing || n.shape == mapping):
+		r.fail(n.at, "its kind is missing; add push: {}, files: {path: \"inbox/*.csv\"}, cdc or poll")
+	}
+	for _, setting := range n.children {
+		if key := setting.key; (key == "init" || key == "types") && !n.has("cdc") && !n.has("poll") {
+			r.fail(setting.at, "%s is for sources that read a database; remove it", key)
+		}
+	}
 }
 
 // declared finds the field that a setting names. After a mistake it gives the zero Field.

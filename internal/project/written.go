@@ -26,7 +26,7 @@ type Written struct {
 // noteWritten keeps a definition that has been read.
 func (r *reader) noteWritten(kind, name string, n node) {
 	written := Written{Kind: kind, Name: name, YAML: "{}\n", Variables: map[string]string{}}
-	if kind == "chain" || kind == SettingsKind {
+	if kind == "chain" || kind == SettingsKind || kind == ConnectionKind {
 		n = n.withoutAddresses(false, written.Variables)
 	}
 	if len(n.children) > 0 {
@@ -40,10 +40,10 @@ func (r *reader) noteWritten(kind, name string, n node) {
 	r.project.Written = append(r.project.Written, written)
 }
 
-// withoutAddresses hides what stands under a webhook in plain text, since a URL or a header is often the secret itself.
+// withoutAddresses hides what stands under a webhook or url in plain text, since a URL or a header is often the secret itself.
 // The values are added to hidden, so that a change to them is still noticed.
 func (n node) withoutAddresses(inWebhook bool, hidden map[string]string) node {
-	inWebhook = inWebhook || n.key == "webhook"
+	inWebhook = inWebhook || n.key == "webhook" || n.key == "url"
 	if n.shape == scalar && inWebhook && n.key != "body" && variable.ReplaceAllString(n.text, "") != "" {
 		name := fmt.Sprintf("(hidden %d)", len(hidden)+1)
 		hidden[name] = n.text

@@ -175,5 +175,29 @@ func (n node) items() []node {
 
 // has reports whether a mapping has the key, whatever its value.
 func (n node) has(key string) bool {
-	return n.shape == mapping && slices.ContainsFunc(n.children, func(child node) bool { return child.key == key })
+	_, found := n.child(key)
+	return found
+}
+
+// child finds an entry of a mapping.
+func (n node) child(key string) (node, bool) {
+	if i := slices.IndexFunc(n.children, func(child node) bool { return child.key == key }); i >= 0 && n.shape == mapping {
+		return n.children[i], true
+	}
+	return node{}, false
+}
+
+// with gives a mapping with an entry added, in place of any of that key.
+func (n node) with(entry node) node {
+	n.children = append(slices.DeleteFunc(slices.Clone(n.children), func(child node) bool { return child.key == entry.key }), entry)
+	return n
+}
+
+func mappingOf(key string, at Place, entries ...node) node {
+	return node{key: key, at: at, shape: mapping, children: entries}
+}
+
+// scalarOf makes a value that is read as it stands.
+func scalarOf(key, text string, at Place) node {
+	return node{key: key, at: at, shape: scalar, text: strings.ReplaceAll(text, "${", "$${"), plain: plainKey.MatchString(text)}
 }

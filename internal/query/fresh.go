@@ -11,6 +11,9 @@ import (
 	"freshet/internal/transfer"
 )
 
+// HeardUpTo gives the time up to which real time has all that a source had, or the zero time if that is always now.
+type HeardUpTo func(context.Context, *plan.Source) (time.Time, error)
+
 // Freshness finds the moment up to which all that the sources had is in a store, as one read sees it.
 type Freshness struct {
 	service   *Service
@@ -63,24 +66,27 @@ func (f Freshness) compute(ctx context.Context, target *store.Store) (time.Time,
 		return state.ActivatedAt, err
 	}
 	for _, t := range into {
+		// The input comes first, so that what arrives in between is found waiting.
+		upstream, err := f.ofInput(ctx, t.From)
+		if err != nil {
+			return time.Time{}, err
+		}
 		oldest, err := f.service.transfers.Oldest(ctx, f.from, t, f.positions[t.ID])
 		if err != nil {
 			return time.Time{}, err
 		}
-		if !oldest.IsZero() {
-			fresh = earliest(fresh, oldest.Add(-time.Microsecond))
-		}
-		if t.From.Source != nil {
-			fresh = earliest(fresh, f.service.stoppedAt(t.From.Name))
-		} else {
-			upstream, err := f.Of(ctx, t.From.Store)
-			if err != nil {
-				return time.Time{}, err
-			}
-			fresh = earliest(fresh, upstream)
+		if fresh = earliest(fresh, upstream); !oldest.InSource.IsZero() {
+			fresh = earliest(fresh, time.UnixMicro(max(oldest.InSource.UnixMicro()-1, 0)).UTC())
 		}
 	}
 	return fresh, nil
+}
+
+func (f Freshness) ofInput(ctx context.Context, input plan.Input) (time.Time, error) {
+	if input.Source != nil {
+		return f.service.heardUpTo(ctx, input.Source)
+	}
+	return f.Of(ctx, input.Store)
 }
 
 // earliest passes over the zero time, which a store has that nothing has ever loaded.

@@ -26,7 +26,7 @@ type Service struct {
 	plan      *plan.Plan
 	engine    warehouse.Engine
 	transfers *transfer.Runner
-	stoppedAt func(source string) time.Time // the zero time while real time runs for it
+	heardUpTo HeardUpTo
 	floors    *floors
 
 	mutex    sync.Mutex
@@ -34,9 +34,9 @@ type Service struct {
 }
 
 // New makes the service for a runner's plan.
-func New(transfers *transfer.Runner, stoppedAt func(source string) time.Time) *Service {
+func New(transfers *transfer.Runner, heardUpTo HeardUpTo) *Service {
 	return &Service{
-		plan: transfers.Plan, engine: transfers.Engine, transfers: transfers, stoppedAt: stoppedAt,
+		plan: transfers.Plan, engine: transfers.Engine, transfers: transfers, heardUpTo: heardUpTo,
 		floors: &floors{reported: map[int]time.Time{}}, bindings: map[string]binding{},
 	}
 }

@@ -30,7 +30,7 @@ func (f *floors) raise(store int, fresh time.Time) {
 
 // Succeed gives the service for a new plan, in which freshness goes on from where it is in this one.
 func (s *Service) Succeed(transfers *transfer.Runner) *Service {
-	next := New(transfers, s.stoppedAt)
+	next := New(transfers, s.heardUpTo)
 	next.floors = s.floors
 	return next
 }

@@ -15,6 +15,10 @@ const undoPrefix = "undo-"
 
 // Withdraw undoes a source's request everywhere. Each store ends as if it had never arrived.
 func (r Repair) Withdraw(ctx context.Context, source *plan.Source, number int64) (Report, error) {
+	if source.Spec.IsCDC() {
+		return Report{}, problem.New(problem.Conflict, "the requests of source %q are what its database has committed, and "+
+			"cannot be undone; mend the rows there, or read them all again: freshet load %[1]s --full", source.Name)
+	}
 	request, err := r.Staging.Request(ctx, source.Name, number)
 	if err == nil && request.IsOpen() && !r.DryRun {
 		if _, err = r.Staging.CloseRequest(ctx, source.Source); err == nil {

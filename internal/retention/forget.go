@@ -46,7 +46,7 @@ func (k *Keeper) lostInputs(ctx context.Context, now time.Time) (rows []string, 
 		switch kept := k.Plan.Project.Retention.Staging; {
 		case err != nil:
 		case t.From.Source != nil:
-			position, err = k.Staging.Pruned(ctx, t.From.Source.Stream)
+			position, err = k.Staging.Pruned(ctx, t.From.Source.Name)
 		case t.From.Store != nil:
 			position = pruned[t.From.Store.ID]
 		case kept != project.Forever:

@@ -42,7 +42,7 @@ func (k *Keeper) pruneStaging(ctx context.Context, takenBy time.Time) (records i
 	var taken map[int]int64
 	for _, source := range k.Plan.Sources {
 		readers := k.Plan.From(source.Name)
-		oldest, failure := k.Staging.Packages(ctx, source.Stream, 0, math.MaxInt64, 1)
+		oldest, failure := k.Staging.Packages(ctx, source.Name, 0, math.MaxInt64, 1)
 		if err = errors.Join(err, failure); len(readers) == 0 || len(oldest) == 0 || oldest[0].StagedAt.After(takenBy) {
 			continue
 		}
@@ -67,7 +67,7 @@ func (k *Keeper) pruneSome(ctx context.Context, source *plan.Source, readers []*
 	err := k.Engine.Write(ctx, storesOf(readers), func(tx warehouse.Tx) error {
 		needed, err := neededAfter(ctx, tx, readers)
 		if err == nil {
-			records, err = k.Staging.Prune(ctx, source.Stream, min(upTo, needed))
+			records, err = k.Staging.Prune(ctx, source.Name, min(upTo, needed))
 		}
 		return err
 	})

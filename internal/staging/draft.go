@@ -4,12 +4,13 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"slices"
 
 	"freshet/internal/control"
 	"freshet/internal/record"
 )
 
-// Draft is a whole request in the making, of any size.
+// Draft is packages in the making, of any size: a file, a table's copy or a large source transaction.
 //
 // Its parts are committed one by one, outside the stream. They have no numbers and no reader finds them, and the stream
 // goes on taking pushes. One small transaction then makes packages of them, without touching their data.
@@ -18,9 +19,10 @@ type Draft struct {
 	source  Source
 	id      string // empty until a part has been written
 	entries []entry
+	written int // of the entries
 }
 
-// NewDraft starts a request of the source. The caller ends it with Discard, whether or not it has been appended.
+// NewDraft starts one for the source. The caller ends it with Discard, whether or not it has been appended.
 func (s *Staging) NewDraft(source Source) *Draft { return &Draft{staging: s, source: source} }
 
 // Add takes the next package. The newest one stays in memory, so a request with just one takes just one commit.
@@ -28,58 +30,82 @@ func (d *Draft) Add(ctx context.Context, records *record.Builder) error {
 	if records.Len() == 0 {
 		return nil
 	}
-	if part := len(d.entries); part > 0 {
-		if err := d.write(ctx, &d.entries[part-1], part); err != nil {
-			return err
-		}
-	}
+	err := d.Spill(ctx)
 	d.entries = append(d.entries, newEntry(records))
-	return nil
+	return err
 }
 
-func (d *Draft) write(ctx context.Context, e *entry, part int) error {
-	if part == 1 {
+// Spill writes the package that is in memory.
+func (d *Draft) Spill(ctx context.Context) error {
+	if d.written == len(d.entries) {
+		return nil
+	} else if d.written == 0 {
 		d.id = rand.Text()
 	}
+	e := &d.entries[d.written]
 	batch := e.batch
-	e.batch, e.draft, e.part = record.Batch{}, d.id, part
+	d.written++
+	e.batch, e.draft, e.part = record.Batch{}, d.id, d.written
 	return withEncoded(batch, func(data []byte) error {
 		return d.staging.db.Write(ctx, func(tx control.Tx) error {
-			if part == 1 {
+			if e.part == 1 {
 				if _, err := tx.Exec(ctx, "insert into open_drafts values ($1)", d.id); err != nil {
 					return err
 				}
 			}
-			_, err := tx.Exec(ctx, "insert into draft_parts values ($1, $2, $3, $4)", d.id, part, d.source.Name, data)
+			_, err := tx.Exec(ctx, "insert into draft_parts values ($1, $2, $3, $4)", d.id, e.part, d.source.Name, data)
 			return err
 		})
 	})
 }
 
-// AppendDraft closes the source's open request, and adds the draft after it as a sealed and closed one.
-func (w *Writer) AppendDraft(ctx context.Context, d *Draft, file string, full bool) (Request, error) {
-	if err := d.close(ctx, w.Tx); err != nil {
-		return Request{}, err
+// AppendDrafts adds the drafts' packages to their source's open request.
+func (w *Writer) AppendDrafts(ctx context.Context, drafts ...*Draft) error {
+	for _, d := range drafts {
+		if err := d.close(ctx, w.Tx); err != nil {
+			return err
+		}
+		for _, e := range d.entries {
+			if err := w.append(ctx, d.source, e); err != nil {
+				return err
+			}
+		}
 	}
-	request, err := w.openRequest(ctx, d.source)
+	return nil
+}
+
+// AppendFile closes the source's open request, and adds a file's draft after it as a closed one.
+func (w *Writer) AppendFile(ctx context.Context, d *Draft, file string, full bool) (Request, error) {
+	return w.appendRequest(ctx, d.source, file, full && len(d.entries) > 0, d) // an empty file deletes nothing
+}
+
+// AppendTable is AppendFile for all the rows that a source's table has. A table without any does delete the others, so
+// its request gets a record that says so.
+func (w *Writer) AppendTable(ctx context.Context, source Source, drafts ...*Draft) (Request, error) {
+	if !slices.ContainsFunc(drafts, func(d *Draft) bool { return len(d.entries) > 0 }) {
+		emptied := record.NewBuilder(source.Schema.Columns())
+		emptied.AddEmptied()
+		drafts = []*Draft{{source: source, entries: []entry{newEntry(emptied)}}}
+	}
+	return w.appendRequest(ctx, source, "", true, drafts...)
+}
+
+func (w *Writer) appendRequest(ctx context.Context, source Source, file string, full bool, drafts ...*Draft) (Request, error) {
+	request, err := w.openRequest(ctx, source)
 	if err == nil && request.Records > 0 {
 		if err = request.close(ctx, w, "load"); err == nil {
-			request, err = w.openRequest(ctx, d.source)
+			request, err = w.openRequest(ctx, source)
 		}
+	}
+	if err == nil {
+		err = w.AppendDrafts(ctx, drafts...)
 	}
 	if err != nil {
 		return Request{}, err
 	}
-	for _, e := range d.entries {
-		if err := w.append(ctx, d.source, e); err != nil {
-			return Request{}, err
-		}
-	}
-	request.File, request.Full = file, full && request.Records > 0 // an empty load deletes nothing
-	if err := request.close(ctx, w, "load"); err != nil {
-		return Request{}, err
-	}
-	return request.Request, w.Seal(ctx, w.position)
+	request.File, request.Full = file, full
+	err = request.close(ctx, w, "load")
+	return request.Request, err
 }
 
 const closeDraft = "delete from open_drafts where draft = $1"
@@ -94,7 +120,7 @@ func (d *Draft) close(ctx context.Context, tx control.Tx) error {
 	}
 	var parts int
 	err := control.Select(tx, "select count(*) from draft_parts where draft = $1", d.id).Into(ctx, &parts)
-	if err == nil && parts != len(d.entries)-1 {
+	if err == nil && parts != d.written {
 		return errors.New("another process has opened the project, and has discarded this unfinished load")
 	}
 	return err

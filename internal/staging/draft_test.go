@@ -45,7 +45,7 @@ func (l log) records(id int64) *record.Builder {
 func (l log) push(id int64) {
 	l.must(l.Write(l.Context(), "s", func(w *staging.Writer) error {
 		l.must(w.Append(l.Context(), l.source, l.records(id)))
-		return w.Seal(l.Context(), "")
+		return w.Seal(l.Context())
 	}))
 }
 
@@ -59,7 +59,7 @@ func (l log) draft(ids ...int64) *staging.Draft {
 
 func (l log) append(d *staging.Draft) error {
 	return l.Write(l.Context(), "s", func(w *staging.Writer) error {
-		_, err := w.AppendDraft(l.Context(), d, "file", false)
+		_, err := w.AppendFile(l.Context(), d, "file", false)
 		return err
 	})
 }
@@ -75,7 +75,7 @@ func (l log) want(want string) {
 			got += fmt.Sprint(p.Request, ":", c.FirstRecord, "=", c.Batch.Row(0)[record.FirstFieldColumn].Text, " ")
 			return nil
 		}))
-		if p.Sealed {
+		if i+1 == len(packages) || packages[i+1].Seal != p.Seal {
 			got += "| "
 		}
 	}

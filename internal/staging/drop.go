@@ -12,17 +12,17 @@ import (
 // Holds counts the records that a source has in staging now, and its requests.
 func (s *Staging) Holds(ctx context.Context, source string) (records, requests int64, err error) {
 	const query = `select coalesce(sum(records), 0), (select count(*) from source_requests where source = $1)
-		from package_entries where stream = $1 and source = $1`
+		from package_entries where source = $1`
 	err = control.Select(s.db, query, source).Into(ctx, &records, &requests)
 	return records, requests, err
 }
 
 // somePackages delete a source's packages a few at a time, so that pushes to other sources get their turns.
 var somePackages = []string{
-	`delete from package_entries where stream = $1 and number in (
+	`delete from package_entries where source = $1 and number in (
 		select number from (
 			select number, sum(size) over (order by number) - size as earlier
-			from (select number, size from package_entries where stream = $1 order by number limit 2000) oldest
+			from (select number, size from package_entries where source = $1 order by number limit 2000) oldest
 		) sized where earlier < 33554432)`,
 	`delete from draft_parts where (draft, part) in (select draft, part from draft_parts where source = $1 limit 8)`,
 }

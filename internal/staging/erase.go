@@ -19,7 +19,7 @@ type Erasure struct {
 // Erase empties some records, which are in order, among the packages after one number and up to another. They keep
 // their places. The old bytes are gone only after Scrub.
 func (s *Staging) Erase(ctx context.Context, source Source, after, upTo int64, erasures []Erasure) error {
-	packages, err := s.Packages(ctx, source.Stream, after, upTo, int(upTo-after))
+	packages, err := s.Packages(ctx, source.Name, after, upTo, int(upTo-after))
 	for _, p := range packages {
 		byNumber := func(e Erasure, number int64) int { return int(e.Record - number) }
 		first, _ := slices.BinarySearchFunc(erasures, p.FirstRecord, byNumber)
@@ -42,11 +42,11 @@ func (s *Staging) eraseIn(ctx context.Context, source Source, number int64, eras
 	}
 	return withEncoded(rest.Batch(), func(data []byte) error {
 		return s.db.Write(ctx, func(tx control.Tx) error {
-			if _, err := tx.Exec(ctx, dropParts+"number = $2)", source.Stream, number); err != nil {
+			if _, err := tx.Exec(ctx, dropParts+"number = $2)", source.Name, number); err != nil {
 				return err
 			}
-			const rewrite = "update package_entries set draft = null, part = null, data = $3 where stream = $1 and number = $2"
-			_, err := tx.Exec(ctx, rewrite, source.Stream, number, data)
+			const rewrite = "update package_entries set draft = null, part = null, data = $3 where source = $1 and number = $2"
+			_, err := tx.Exec(ctx, rewrite, source.Name, number, data)
 			return err
 		})
 	})

@@ -12,7 +12,6 @@ import (
 
 // Package describes records that were staged together.
 type Package struct {
-	Stream           string
 	Number           int64
 	Source           string
 	Request          int64
@@ -20,24 +19,40 @@ type Package struct {
 	FirstRecord      int64
 	Records, Invalid int64
 	Size             int64 // in memory
-	Sealed           bool  // it ends a push or a source transaction
+	Seal             int64 // rises within its stream; the packages of one push or source transaction have the same
 	StagedAt         time.Time
+	DueSince         time.Time // none of its records was in the source before then
 }
 
-// Head gives the number of the stream's last sealed package, or 0 if it has none.
-func (s *Staging) Head(ctx context.Context, stream string) (head int64, err error) {
-	_, err = control.Select(s.db, "select sealed_package from streams where name = $1", stream).Find(ctx, &head)
+const headOf = "coalesce((select last_package from source_requests where source = %s order by number desc limit 1), 0)"
+
+// Head gives the number of the source's last package, or 0 if it has none.
+func (s *Staging) Head(ctx context.Context, source string) (head int64, err error) {
+	err = control.Select(s.db, "select "+fmt.Sprintf(headOf, "$1"), source).Into(ctx, &head)
 	return head, err
 }
 
+// Heads is Head for every source, at one moment.
+func (s *Staging) Heads(ctx context.Context) (map[string]int64, error) {
+	heads := map[string]int64{}
+	query := "select known.source, " + fmt.Sprintf(headOf, "known.source") + " from source_schemas known where version = 1"
+	return heads, control.Select(s.db, query).Each(ctx, func(rows *sql.Rows) error {
+		var source string
+		var head int64
+		err := rows.Scan(&source, &head)
+		heads[source] = head
+		return err
+	})
+}
+
 // Packages describes the packages after one number and up to another, in order, at most limit of them.
-func (s *Staging) Packages(ctx context.Context, stream string, after, upTo int64, limit int) ([]Package, error) {
-	const query = `select stream, number, source, request, schema_version, first_record, records, invalid, size, sealed,
-		staged_at from packages where stream = $1 and number > $2 and number <= $3 order by number limit $4`
-	return control.Collect(ctx, control.Select(s.db, query, stream, after, upTo, limit), func(p *Package) []any {
+func (s *Staging) Packages(ctx context.Context, source string, after, upTo int64, limit int) ([]Package, error) {
+	const query = `select number, source, request, schema_version, first_record, records, invalid, size, seal, staged_at,
+		due_since from package_entries where source = $1 and number > $2 and number <= $3 order by number limit $4`
+	return control.Collect(ctx, control.Select(s.db, query, source, after, upTo, limit), func(p *Package) []any {
 		return []any{
-			&p.Stream, &p.Number, &p.Source, &p.Request, &p.SchemaVersion, &p.FirstRecord, &p.Records, &p.Invalid, &p.Size,
-			&p.Sealed, control.Time(&p.StagedAt),
+			&p.Number, &p.Source, &p.Request, &p.SchemaVersion, &p.FirstRecord, &p.Records, &p.Invalid, &p.Size,
+			&p.Seal, control.Time(&p.StagedAt), control.Time(&p.DueSince),
 		}
 	})
 }
@@ -69,12 +84,12 @@ func (s *Staging) Read(ctx context.Context, chosen Selection, visit func(Content
 		schemas[version] = schema
 	}
 	query := `select number, schema_version, first_record, data from packages
-		where stream = $1 and number > $2 and number <= $3 and source = $4 and first_record + records > $5`
+		where source = $1 and number > $2 and number <= $3 and first_record + records > $4`
 	if chosen.OnlyInvalid {
 		query += " and invalid > 0"
 	}
 	statement := control.Select(s.db, query+" order by number",
-		chosen.Source.Stream, chosen.After, chosen.UpTo, chosen.Source.Name, chosen.AfterRecord+1)
+		chosen.Source.Name, chosen.After, chosen.UpTo, chosen.AfterRecord+1)
 	return statement.Each(ctx, func(rows *sql.Rows) (err error) {
 		var (
 			contents Contents
@@ -87,13 +102,13 @@ func (s *Staging) Read(ctx context.Context, chosen Selection, visit func(Content
 		}
 		contents.Schema = schemas[version]
 		if contents.Batch, err = record.DecodeBatch(data, contents.Schema.Columns()); err != nil {
-			return fmt.Errorf("package %d of stream %q is damaged: %w", number, chosen.Source.Stream, err)
+			return fmt.Errorf("package %d of source %q is damaged: %w", number, chosen.Source.Name, err)
 		}
 		return visit(contents)
 	})
 }
 
 // Missing is the error for a package that should be there and is not.
-func (s *Staging) Missing(stream string, number int64) error {
-	return fmt.Errorf("package %d of stream %q is missing from staging; restore the data from a backup", number, stream)
+func (s *Staging) Missing(source string, number int64) error {
+	return fmt.Errorf("package %d of source %q is missing from staging; restore the data from a backup", number, source)
 }

@@ -13,7 +13,6 @@ import (
 type Request struct {
 	Source                    string
 	Number                    int64
-	Stream                    string
 	OpenedAt, ClosedAt        time.Time
 	ClosedBy                  string // max_records, max_age, command or load
 	FirstPackage, LastPackage int64
@@ -40,11 +39,11 @@ func (r Request) ID() string { return RequestID(r.Source, r.Number) }
 func (r Request) IsOpen() bool { return r.Number > 0 && r.ClosedAt.IsZero() }
 
 func selectRequests(ctx context.Context, from control.Reader, clauses string, args ...any) ([]Request, error) {
-	const query = `select source, number, stream, opened_at, closed_at, closed_by, first_package, last_package, records,
+	const query = `select source, number, opened_at, closed_at, closed_by, first_package, last_package, records,
 		invalid, first_record, is_full, file from source_requests `
 	return control.Collect(ctx, control.Select(from, query+clauses, args...), func(r *Request) []any {
 		return []any{
-			&r.Source, &r.Number, &r.Stream, control.Time(&r.OpenedAt), control.Time(&r.ClosedAt), &r.ClosedBy,
+			&r.Source, &r.Number, control.Time(&r.OpenedAt), control.Time(&r.ClosedAt), &r.ClosedBy,
 			&r.FirstPackage, &r.LastPackage, &r.Records, &r.Invalid, &r.FirstRecord, &r.Full, &r.File,
 		}
 	})
@@ -61,11 +60,11 @@ func newestRequest(ctx context.Context, from control.Reader, source string) (Req
 }
 
 func (r *Request) save(ctx context.Context, tx control.Tx) error {
-	const save = `insert into source_requests values ($1, $2, $3, $4, null, '', $5, $6, $7, $8, $9, $10, $11)
+	const save = `insert into source_requests values ($1, $2, $3, null, '', $4, $5, $6, $7, $8, $9, $10)
 		on conflict (source, number) do update
 		set last_package = excluded.last_package, records = excluded.records, invalid = excluded.invalid`
 	_, err := tx.Exec(ctx, save,
-		r.Source, r.Number, r.Stream, r.OpenedAt.UnixMicro(), r.FirstPackage, r.LastPackage, r.Records, r.Invalid,
+		r.Source, r.Number, r.OpenedAt.UnixMicro(), r.FirstPackage, r.LastPackage, r.Records, r.Invalid,
 		r.FirstRecord, r.Full, r.File)
 	return err
 }
@@ -112,12 +111,13 @@ func (s *Staging) Totals(ctx context.Context, source string) (records, invalid i
 // CloseRequest closes the source's open request. It gives the zero Request if none was open.
 func (s *Staging) CloseRequest(ctx context.Context, source Source) (closed Request, err error) {
 	err = s.Write(ctx, source.Stream, func(w *Writer) error {
-		newest, err := newestRequest(ctx, w.Tx, source.Name)
+		newest, err := w.newest(ctx, source)
 		if err != nil || !newest.IsOpen() {
 			return err
 		}
-		closed = newest
-		return closed.close(ctx, w, "command")
+		err = newest.close(ctx, w, "command")
+		closed = newest.Request
+		return err
 	})
 	return closed, err
 }

@@ -2,23 +2,23 @@ package staging
 
 import (
 	"context"
+	"fmt"
 
 	"freshet/internal/control"
 )
 
-// Pruned gives the number of the last package that retention has removed from a stream, or 0.
-func (s *Staging) Pruned(ctx context.Context, stream string) (last int64, err error) {
-	const query = `select coalesce((select min(number) - 1 from package_entries where stream = $1), sealed_package)
-		from streams where name = $1`
-	_, err = control.Select(s.db, query, stream).Find(ctx, &last)
+// Pruned gives the number of the last package that retention has removed from a source, or 0.
+func (s *Staging) Pruned(ctx context.Context, source string) (last int64, err error) {
+	query := "select coalesce((select min(number) - 1 from package_entries where source = $1), " + fmt.Sprintf(headOf, "$1") + ")"
+	err = control.Select(s.db, query, source).Into(ctx, &last)
 	return last, err
 }
 
 // Count adds up the records of a source's packages after one number and up to another.
 func (s *Staging) Count(ctx context.Context, source Source, after, upTo int64) (first, records int64, err error) {
 	const query = `select coalesce(min(first_record), 0), coalesce(sum(records), 0) from package_entries
-		where stream = $1 and number > $2 and number <= $3 and source = $4`
-	err = control.Select(s.db, query, source.Stream, after, upTo, source.Name).Into(ctx, &first, &records)
+		where source = $1 and number > $2 and number <= $3`
+	err = control.Select(s.db, query, source.Name, after, upTo).Into(ctx, &first, &records)
 	return first, records, err
 }
 

@@ -1,8 +1,9 @@
 // Package staging is the durable log of everything that arrived.
 //
-// A stream's packages are numbered from a counter under the stream's lock, so their order is the order of their
-// commits. A seal ends a push or a source transaction, which may span many packages; readers see only what is sealed.
-// Each package belongs to one request of its source. A request too large for one transaction is written as a Draft.
+// A stream has one source, or all the tables of one cdc connection. Each source's packages are numbered under its
+// stream's lock, so their order is the order of their commits. A seal ends a push or a source transaction, which may span
+// many packages and sources. Each package belongs to one request of its source. What is too large for one transaction
+// is written as a Draft.
 package staging
 
 import (
@@ -28,8 +29,8 @@ type Source struct {
 type Staging struct {
 	db *control.DB
 
-	// OnChange is told the stream after each commit to it. It is set before the first write and must not block.
-	OnChange func(stream string)
+	// OnChange is told each source that a commit has written to. It is set before the first write and must not block.
+	OnChange func(source string)
 
 	mutex   sync.Mutex
 	schemas map[schemaKey]record.Schema
@@ -81,10 +82,6 @@ func (s *Staging) Declare(ctx context.Context, sources []Source) error {
 			const addSchema = "insert into source_schemas values ($1, $2, $3, $4) on conflict do nothing"
 			_, err = tx.Exec(ctx, addSchema, source.Name, source.Schema.Version, string(definition), control.Now().UnixMicro())
 			if err != nil {
-				return err
-			}
-			const addStream = "insert into streams values ($1, 0, 0, 0, '') on conflict do nothing"
-			if _, err := tx.Exec(ctx, addStream, source.Stream); err != nil {
 				return err
 			}
 		}

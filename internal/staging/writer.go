@@ -2,7 +2,9 @@ package staging
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"database/sql"
 	"fmt"
 	"sync"
 	"time"
@@ -14,16 +16,28 @@ import (
 // Writer adds to one stream within one transaction. A source can keep its own tables in step through Tx.
 type Writer struct {
 	Tx control.Tx
+	// Mark is saved with the transaction. A pulled source makes sure that it is the one it has read on from, and moves it.
+	Mark
+	// DueSince is for the packages that follow, if their records may have been in their database for a while.
+	DueSince time.Time
 
-	stream                  string
-	now                     time.Time
-	lastPackage, lastRecord int64
-	sealedPackage           int64
-	position                string
-	requests                map[string]*openRequest // by source
+	stream   string
+	now      time.Time
+	lastSeal int64
+	requests map[string]*newest // by source
+}
 
-	// The newest package is written once it is known whether it ends with a seal.
-	pending *entry
+// Mark is how far a stream has been read. Senders keep their own positions, so theirs is the zero Mark.
+type Mark struct {
+	Position string
+	FreshAt  time.Time // all that the source had then is staged
+}
+
+// newest is a source's newest request.
+type newest struct {
+	Request
+	source   Source
+	unsealed bool // it has packages since the last seal
 }
 
 // entry is a package on its way into the table. Its records are in a batch, or else in a part of a draft.
@@ -40,29 +54,33 @@ func newEntry(records *record.Builder) entry {
 	}}
 }
 
-type openRequest struct {
-	Request
-	source Source
+// Mark gives a stream's mark.
+func (s *Staging) Mark(ctx context.Context, stream string) (mark Mark, err error) {
+	query := control.Select(s.db, "select source_position, fresh_at from streams where name = $1", stream)
+	_, err = query.Find(ctx, &mark.Position, control.Time(&mark.FreshAt))
+	return mark, err
 }
 
-// Write runs work under the stream's lock. What it appended is on disk when Write returns nil.
+// Write runs work under the stream's lock, and seals what it has appended. That is on disk when Write returns nil.
 func (s *Staging) Write(ctx context.Context, stream string, work func(*Writer) error) error {
+	w := &Writer{stream: stream, requests: map[string]*newest{}}
 	err := s.db.Write(ctx, func(tx control.Tx) error {
-		w := &Writer{Tx: tx, stream: stream, requests: map[string]*openRequest{}}
-		const lock = `update streams set last_package = last_package where name = $1
-			returning last_package, last_record, sealed_package, source_position`
-		err := control.Select(tx, lock, stream).Into(ctx, &w.lastPackage, &w.lastRecord, &w.sealedPackage, &w.position)
-		if err != nil {
+		const lock = `insert into streams values ($1, 0, '', null) on conflict (name) do update set last_seal = streams.last_seal
+			returning last_seal, source_position, fresh_at`
+		if err := control.Select(tx, lock, stream).Into(ctx, &w.lastSeal, &w.Position, control.Time(&w.FreshAt)); err != nil {
 			return fmt.Errorf("locking stream %q: %w", stream, err)
 		}
-		w.now = control.Now()
+		w.Tx, w.now = tx, control.Now()
+		w.lastSeal = max(w.lastSeal, w.now.UnixMicro()) // so that a source's seals go on rising if it joins another stream
 		if err := work(w); err != nil {
 			return err
 		}
 		return w.finish(ctx)
 	})
-	if err == nil {
-		s.OnChange(stream)
+	for source := range w.requests {
+		if err == nil {
+			s.OnChange(source)
+		}
 	}
 	return err
 }
@@ -76,26 +94,29 @@ func (w *Writer) Request(ctx context.Context, source Source) (Request, error) {
 	return open.Request, nil
 }
 
-func (w *Writer) openRequest(ctx context.Context, source Source) (*openRequest, error) {
-	current := w.requests[source.Name]
-	if current == nil {
-		newest, err := newestRequest(ctx, w.Tx, source.Name)
+func (w *Writer) newest(ctx context.Context, source Source) (*newest, error) {
+	if w.requests[source.Name] == nil {
+		request, err := newestRequest(ctx, w.Tx, source.Name)
 		if err != nil {
 			return nil, err
 		}
-		current = &openRequest{newest, source}
-		w.requests[source.Name] = current
-		if err := w.closeIfDue(ctx, current); err != nil {
-			return nil, err
-		}
+		w.requests[source.Name] = &newest{Request: request, source: source}
 	}
-	if !current.IsOpen() {
+	return w.requests[source.Name], nil
+}
+
+func (w *Writer) openRequest(ctx context.Context, source Source) (*newest, error) {
+	current, err := w.newest(ctx, source)
+	if err == nil {
+		err = w.closeIfDue(ctx, current)
+	}
+	if err == nil && !current.IsOpen() {
 		current.Request = Request{
-			Source: source.Name, Number: current.Number + 1, Stream: w.stream, OpenedAt: w.now, FirstPackage: w.lastPackage + 1,
-			LastPackage: w.lastPackage, FirstRecord: w.lastRecord + 1,
+			Source: source.Name, Number: current.Number + 1, OpenedAt: w.now, FirstPackage: current.LastPackage + 1,
+			LastPackage: current.LastPackage, FirstRecord: max(current.FirstRecord, 1) + current.Records,
 		}
 	}
-	return current, nil
+	return current, err
 }
 
 // Append adds a package to the source's open request.
@@ -104,37 +125,31 @@ func (w *Writer) Append(ctx context.Context, source Source, records *record.Buil
 }
 
 func (w *Writer) append(ctx context.Context, source Source, e entry) error {
-	if err := w.flush(ctx); err != nil {
-		return err
-	}
 	request, err := w.openRequest(ctx, source)
 	if err != nil {
 		return err
 	}
-	e.Stream, e.Number, e.FirstRecord, e.StagedAt = w.stream, w.lastPackage+1, w.lastRecord+1, w.now
-	e.Source, e.Request, e.SchemaVersion = source.Name, request.Number, source.Schema.Version
-	w.pending = &e
-	w.lastPackage++
-	w.lastRecord += w.pending.Records
-	request.LastPackage = w.lastPackage
-	request.Records += w.pending.Records
-	request.Invalid += w.pending.Invalid
-	return nil
+	first := request.FirstRecord + request.Records
+	request.LastPackage, request.Records, request.Invalid = request.LastPackage+1, request.Records+e.Records, request.Invalid+e.Invalid
+	request.unsealed = true
+	insert := func(draft, part, data any) error {
+		const insert = "insert into package_entries values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)"
+		_, err := w.Tx.Exec(ctx, insert, source.Name, request.LastPackage, request.Number, source.Schema.Version, first,
+			e.Records, e.Invalid, e.Size, w.lastSeal+1, w.now.UnixMicro(), cmp.Or(w.DueSince, w.now).UnixMicro(), draft, part, data)
+		return err
+	}
+	if e.draft != "" {
+		return insert(e.draft, e.part, nil)
+	}
+	return withEncoded(e.batch, func(data []byte) error { return insert(nil, nil, data) })
 }
 
-// Seal lets readers see what has been appended, and stores the position that the source has reached with it. Requests
-// close only here, so that none ends in the middle of a push.
-func (w *Writer) Seal(ctx context.Context, position string) error {
-	if w.pending != nil {
-		w.pending.Sealed = true
-	} else if w.sealedPackage < w.lastPackage {
-		const seal = "update package_entries set sealed = true where stream = $1 and number = $2"
-		if _, err := w.Tx.Exec(ctx, seal, w.stream, w.lastPackage); err != nil {
-			return err
-		}
-	}
-	w.sealedPackage, w.position = w.lastPackage, position
+// Seal ends what has been appended, which transfers take all at once. Requests close only here, so that none ends in the
+// middle of a push.
+func (w *Writer) Seal(ctx context.Context) error {
+	w.lastSeal++
 	for _, request := range w.requests {
+		request.unsealed = false
 		if err := w.closeIfDue(ctx, request); err != nil {
 			return err
 		}
@@ -142,9 +157,9 @@ func (w *Writer) Seal(ctx context.Context, position string) error {
 	return nil
 }
 
-func (w *Writer) closeIfDue(ctx context.Context, request *openRequest) error {
+func (w *Writer) closeIfDue(ctx context.Context, request *newest) error {
 	switch thresholds := request.source.Thresholds; {
-	case !request.IsOpen() || request.Records == 0 || request.LastPackage > w.sealedPackage:
+	case !request.IsOpen() || request.Records == 0 || request.unsealed:
 		return nil
 	case request.Records >= thresholds.MaxRecords:
 		return request.close(ctx, w, "max_records")
@@ -184,26 +199,8 @@ func withEncoded(batch record.Batch, use func(data []byte) error) error {
 	return use(data.Bytes())
 }
 
-func (w *Writer) flush(ctx context.Context) error {
-	p := w.pending
-	if p == nil {
-		return nil
-	}
-	w.pending = nil
-	insert := func(draft, part, data any) error {
-		const insert = "insert into package_entries values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)"
-		_, err := w.Tx.Exec(ctx, insert, p.Stream, p.Number, p.Source, p.Request, p.SchemaVersion, p.FirstRecord,
-			p.Records, p.Invalid, p.Size, p.Sealed, p.StagedAt.UnixMicro(), draft, part, data)
-		return err
-	}
-	if p.draft != "" {
-		return insert(p.draft, p.part, nil)
-	}
-	return withEncoded(p.batch, func(data []byte) error { return insert(nil, nil, data) })
-}
-
 func (w *Writer) finish(ctx context.Context) error {
-	if err := w.flush(ctx); err != nil {
+	if err := w.Seal(ctx); err != nil {
 		return err
 	}
 	for _, request := range w.requests {
@@ -213,8 +210,7 @@ func (w *Writer) finish(ctx context.Context) error {
 			}
 		}
 	}
-	const save = `update streams set last_package = $2, last_record = $3, sealed_package = $4, source_position = $5
-		where name = $1`
-	_, err := w.Tx.Exec(ctx, save, w.stream, w.lastPackage, w.lastRecord, w.sealedPackage, w.position)
+	const save = "update streams set last_seal = $2, source_position = $3, fresh_at = $4 where name = $1"
+	_, err := w.Tx.Exec(ctx, save, w.stream, w.lastSeal, w.Position, sql.NullInt64{Int64: w.FreshAt.UnixMicro(), Valid: !w.FreshAt.IsZero()})
 	return err
 }

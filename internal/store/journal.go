@@ -142,11 +142,18 @@ func (s *Store) Amend(ctx context.Context, tx control.Tx, assignments, condition
 	return err
 }
 
-// Backlog counts the changes of some activations, and gives the time at which the oldest record behind them arrived.
-func (s *Store) Backlog(ctx context.Context, from control.Reader, numbers Range) (changes int64, oldest time.Time, err error) {
-	const query = `select cast(coalesce(sum(changes), 0) as bigint), min(arrived_at) from freshet.activations
+// Since is how long a record has been waiting.
+type Since struct {
+	InSource time.Time // at the earliest; freshness goes by this
+	InInput  time.Time // of a transfer; its lag goes by this
+}
+
+// Backlog counts the changes of some activations, and says since when the oldest of them waits.
+func (s *Store) Backlog(ctx context.Context, from control.Reader, numbers Range) (changes int64, oldest Since, err error) {
+	const query = `select cast(coalesce(sum(changes), 0) as bigint), min(arrived_at), min(activated_at) from freshet.activations
 		where store = %d and %s and changes > 0`
-	err = control.Select(from, fmt.Sprintf(query, s.ID, numbers.Holds("activation"))).Into(ctx, &changes, control.Time(&oldest))
+	statement := control.Select(from, fmt.Sprintf(query, s.ID, numbers.Holds("activation")))
+	err = statement.Into(ctx, &changes, control.Time(&oldest.InSource), control.Time(&oldest.InInput))
 	return changes, oldest, err
 }
 
@@ -157,9 +164,10 @@ func (s *Store) HasErased(ctx context.Context, from control.Reader) (erased bool
 	return erased, err
 }
 
-// LastArrival gives the time at which the records arrived that a transfer last took from its input.
-func (s *Store) LastArrival(ctx context.Context, from control.Reader, transfer int) (arrivedAt time.Time, err error) {
-	const query = "select max(arrived_at) from freshet.activations where store = %d and transfer = %d and input_up_to > 0"
-	err = control.Select(from, fmt.Sprintf(query, s.ID, transfer)).Into(ctx, control.Time(&arrivedAt))
-	return arrivedAt, err
+// LastArrival is Since for the records that a transfer last took from its input.
+func (s *Store) LastArrival(ctx context.Context, from control.Reader, transfer int) (last Since, err error) {
+	const query = `select max(arrived_at), max(activated_at) from freshet.activations
+		where store = %d and transfer = %d and input_up_to > 0`
+	err = control.Select(from, fmt.Sprintf(query, s.ID, transfer)).Into(ctx, control.Time(&last.InSource), control.Time(&last.InInput))
+	return last, err
 }

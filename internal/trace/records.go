@@ -53,7 +53,7 @@ func (t *tracer) staged(ctx context.Context, of *plan.Transfer, behind func(reco
 	if err != nil {
 		return err
 	}
-	if pruned, err := t.Staging.Pruned(ctx, source.Stream); err != nil {
+	if pruned, err := t.Staging.Pruned(ctx, source.Name); err != nil {
 		return err
 	} else if pruned > 0 {
 		t.gap("the oldest records of source %s have been pruned from staging", source.Name)
@@ -106,7 +106,7 @@ func (t *tracer) search(ctx context.Context, tx warehouse.Tx, of *plan.Transfer,
 
 // date gives staged records their times and requests, and says which of them the transfer does not have.
 func (t *tracer) date(ctx context.Context, from control.Reader, of *plan.Transfer, part store.Range, events []Event) error {
-	packages, err := t.Staging.Packages(ctx, of.From.Source.Stream, part.After, part.UpTo, int(part.Len()))
+	packages, err := t.Staging.Packages(ctx, of.From.Source.Name, part.After, part.UpTo, int(part.Len()))
 	if err != nil {
 		return err
 	}

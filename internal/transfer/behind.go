@@ -61,7 +61,7 @@ func (r *Runner) LoadStaged(ctx context.Context, tx warehouse.Tx, source *plan.S
 	if err == nil {
 		relation, err = warehouse.LoadFilled(ctx, tx, table, batches)
 	}
-	return "(select * from " + relation + " i where " + record.NotErased + ")", err
+	return "(select * from " + relation + " i where " + record.NotBlank + ")", err
 }
 
 // Renumbered is a query for the numbers that a transfer has given to the staged records whose _record is in a work table.

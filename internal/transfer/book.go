@@ -26,14 +26,17 @@ type Position struct {
 	lastRequest, openRequest int64
 	grouping                 string // under which the stack's groups were computed
 	acceptsGap               bool
+	seal                     int64 // of what it last took in real time
 }
 
 // Positions gives every transfer's position, by id.
 func Positions(ctx context.Context, from control.Reader) (map[int]Position, error) {
 	const query = `select transfer, reached, records, stacked, last_request, open_request, red_request, grouping_rule,
-		accepts_gap from freshet.positions`
+		accepts_gap, seal from freshet.positions`
 	all, err := control.Collect(ctx, control.Select(from, query), func(p *Position) []any {
-		return []any{&p.transfer, &p.Reached, &p.Records, &p.Stacked, &p.lastRequest, &p.openRequest, &p.RedRequest, &p.grouping, &p.acceptsGap}
+		return []any{
+			&p.transfer, &p.Reached, &p.Records, &p.Stacked, &p.lastRequest, &p.openRequest, &p.RedRequest, &p.grouping, &p.acceptsGap, &p.seal,
+		}
 	})
 	byID := map[int]Position{}
 	for _, position := range all {
@@ -44,7 +47,7 @@ func Positions(ctx context.Context, from control.Reader) (map[int]Position, erro
 
 // Define implements plan.Positions.
 func (*Runner) Define(ctx context.Context, tx warehouse.Tx, t *plan.Transfer) error {
-	script := fmt.Sprintf(`insert into freshet.positions select %d, 0, 0, 0, 0, 0, 0, '', false
+	script := fmt.Sprintf(`insert into freshet.positions select %d, 0, 0, 0, 0, 0, 0, '', false, 0
 		where not exists (select 1 from freshet.positions where transfer = %[1]d);`, t.ID)
 	script += statements.Render("create recalled", &filling{Transfer: t, Dialect: tx.Dialect()})
 	if t.Keeps() {
@@ -217,9 +220,9 @@ func (b *book) save(ctx context.Context) error {
 	if b.Position == b.stored {
 		return nil
 	}
-	update := fmt.Sprintf("update freshet.positions set reached = %d, records = %d, stacked = %d", b.Reached, b.Records, b.Stacked)
+	update := fmt.Sprintf("update freshet.positions set reached = %d, records = %d, stacked = %d, seal = %d", b.Reached, b.Records, b.Stacked, b.seal)
 	rest := b.stored
-	if rest.Reached, rest.Records, rest.Stacked = b.Reached, b.Records, b.Stacked; rest != b.Position {
+	if rest.Reached, rest.Records, rest.Stacked, rest.seal = b.Reached, b.Records, b.Stacked, b.seal; rest != b.Position {
 		update += fmt.Sprintf(", last_request = %d, open_request = %d, red_request = %d, grouping_rule = %s, accepts_gap = %t",
 			b.lastRequest, b.openRequest, b.RedRequest, sqltext.String(b.grouping), b.acceptsGap)
 	}

@@ -45,6 +45,7 @@ type stretch struct {
 // cut is the end of a push, or of a commit to a store.
 type cut struct {
 	position      int64
+	seal          int64 // puts the cuts of a stream's sources into one order
 	size          int64 // since the cut before
 	sourceRequest int64
 	arrivedAt     time.Time
@@ -62,6 +63,7 @@ type batch struct {
 	// full load among them.
 	numbers                      store.Range
 	withdrawn, erased, overtaken int64
+	emptied                      int64 // the record of a full load that found its table empty is left out too
 	shift                        int64 // from the numbers in staging
 	fullIsUndone                 bool  // it was to replace, but every full load among them has been withdrawn
 	// These are false if no record leaves a field out, has an old key, or is half of a pair. That saves steps.
@@ -69,7 +71,7 @@ type batch struct {
 }
 
 // delivers reports whether the records can stand for all that their source has. Erased ones were delivered too.
-func (b batch) delivers() bool { return b.records+b.erased > 0 && !b.fullIsUndone }
+func (b batch) delivers() bool { return b.records+b.erased+b.emptied > 0 && !b.fullIsUndone }
 
 // where keeps the records i that meet a condition.
 func (b batch) where(ctx context.Context, from control.Reader, condition string) (batch, error) {
@@ -99,18 +101,28 @@ func inputKind(t *plan.Transfer) store.Input {
 
 // passGap gives the position from which a transfer reads, if it is to go on after the given one. What it has missed
 // must not have been pruned, unless that does no harm or an operator has accepted it.
-func (b *book) passGap(after int64, reach store.Range) (int64, error) {
+func (r *Runner) passGap(ctx context.Context, b *book, after int64, reach store.Range) (int64, error) {
+	if after >= reach.After || b.canStartLate(after) {
+		return after, nil
+	}
+	remedy := ""
+	if b.From.Source != nil {
+		// A full load replaces all that came before it.
+		full, err := r.Staging.FullRequestAfter(ctx, b.From.Name, reach.After)
+		if err == nil && full.Number > 0 && full.FirstPackage <= reach.After { // only its end is left
+			full, err = r.Staging.FullRequestAfter(ctx, b.From.Name, full.LastPackage)
+		}
+		if remedy = "run freshet load " + b.From.Name + " --full, or "; err != nil || full.Number > 0 {
+			return full.FirstPackage - 1, err
+		}
+	}
 	switch {
-	case after >= reach.After:
-		return after, nil
-	case b.canStartLate(after):
-		return after, nil
 	case b.From.Store != nil && b.Subtracts():
 		return 0, problem.New(problem.Conflict, "changes of store %q that transfer %q has not taken have been pruned; "+
 			"run freshet rebuild %s", b.From.Name, b.Name, b.To.Name)
 	case !b.acceptsGap:
 		return 0, problem.New(problem.Conflict, "the oldest records of %q have been pruned, so transfer %q would load only "+
-			"a part; to go on with what is left, run freshet transfer %[2]s --accept-gap", b.From.Name, b.Name)
+			"a part; %sto go on with what is left, run freshet transfer %[2]s --accept-gap", b.From.Name, b.Name, remedy)
 	case b.From.Store != nil:
 		return after, nil
 	default:

@@ -28,7 +28,7 @@ func (c changeInput) cuts(ctx context.Context, from control.Reader, span store.R
 	activations, err := c.Store.Activations(ctx, from, span, cutsAtOnce)
 	next := cut{arrivedAt: time.UnixMicro(math.MaxInt64)}
 	for i, a := range activations {
-		next.position, next.size = a.Number, next.size+a.Changes*int64(len(c.Schema.Fields)+2)*bytesPerField
+		next.position, next.seal, next.size = a.Number, a.Number, next.size+a.Changes*int64(len(c.Schema.Fields)+2)*bytesPerField
 		if a.ArrivedAt.Before(next.arrivedAt) {
 			next.arrivedAt = a.ArrivedAt
 		}
@@ -38,7 +38,7 @@ func (c changeInput) cuts(ctx context.Context, from control.Reader, span store.R
 		}
 	}
 	if len(cuts) == 0 { // the span ends with an entry that has been pruned
-		cuts = []cut{{position: span.UpTo, arrivedAt: control.Now()}}
+		cuts = []cut{{position: span.UpTo, seal: span.UpTo, arrivedAt: control.Now()}}
 	}
 	return cuts, err
 }

@@ -24,8 +24,8 @@ type stagedInput struct {
 }
 
 func (s stagedInput) reach(ctx context.Context, _ control.Reader) (reach store.Range, err error) {
-	if reach.After, err = s.log.Pruned(ctx, s.source.Stream); err == nil {
-		reach.UpTo, err = s.log.Head(ctx, s.source.Stream)
+	if reach.After, err = s.log.Pruned(ctx, s.source.Name); err == nil {
+		reach.UpTo, err = s.log.Head(ctx, s.source.Name)
 	}
 	return reach, err
 }
@@ -34,9 +34,9 @@ func (s stagedInput) reach(ctx context.Context, _ control.Reader) (reach store.R
 func (s stagedInput) packages(ctx context.Context, span store.Range) iter.Seq2[staging.Package, error] {
 	return func(yield func(staging.Package, error) bool) {
 		for span.Len() > 0 {
-			page, err := s.log.Packages(ctx, s.source.Stream, span.After, span.UpTo, cutsAtOnce)
+			page, err := s.log.Packages(ctx, s.source.Name, span.After, span.UpTo, cutsAtOnce)
 			if err == nil && (len(page) == 0 || page[0].Number != span.After+1) {
-				err = s.log.Missing(s.source.Stream, span.After+1)
+				err = s.log.Missing(s.source.Name, span.After+1)
 			}
 			if err != nil {
 				yield(staging.Package{}, err)
@@ -52,20 +52,18 @@ func (s stagedInput) packages(ctx context.Context, span store.Range) iter.Seq2[s
 }
 
 func (s stagedInput) cuts(ctx context.Context, _ control.Reader, span store.Range) (cuts []cut, _ error) {
-	var next cut
 	for p, err := range s.packages(ctx, span) {
 		if err != nil {
 			return nil, err
 		}
-		if next.arrivedAt.IsZero() {
-			next.arrivedAt = p.StagedAt
-		}
-		next.position, next.sourceRequest, next.size = p.Number, p.Request, next.size+p.Size
-		if p.Sealed {
-			if cuts, next = append(cuts, next), (cut{}); p.Number-span.After >= cutsAtOnce {
+		if len(cuts) == 0 || cuts[len(cuts)-1].seal != p.Seal {
+			if p.Number-span.After > cutsAtOnce {
 				break
 			}
+			cuts = append(cuts, cut{seal: p.Seal, sourceRequest: p.Request, arrivedAt: p.DueSince})
 		}
+		last := &cuts[len(cuts)-1]
+		last.position, last.size = p.Number, last.size+p.Size
 	}
 	return cuts, nil
 }
@@ -104,7 +102,8 @@ func (s stagedInput) extract(ctx context.Context, tx warehouse.Tx, table string,
 	loader := warehouse.Loader{Tx: tx, Table: table}
 	err = s.readAhead(ctx, parts, extracted.shift, func(batches []record.Batch) (err error) {
 		for _, records := range batches {
-			extracted.erased += records.Erased()
+			erased, emptied := records.Blanks()
+			extracted.erased, extracted.emptied = extracted.erased+erased, extracted.emptied+emptied
 			extracted.absent = extracted.absent || records.HasValues(record.AbsentColumn)
 			extracted.paired = extracted.paired || records.HasValues(record.PairedColumn)
 			extracted.moved = extracted.moved || len(schema.Key) > 0 && records.HasValues(schema.OldKeyColumn(0))
@@ -116,12 +115,12 @@ func (s stagedInput) extract(ctx context.Context, tx warehouse.Tx, table string,
 		extracted.table = loader.Relation()
 		return err
 	})
-	condition := record.NotErased
+	condition := record.NotBlank
 	if wanted.only != (store.Range{}) && wanted.only.Within(extracted.numbers) != extracted.numbers {
 		extracted.numbers = wanted.only.Within(extracted.numbers)
 		condition += " and " + extracted.numbers.Holds("_record")
 	}
-	if err != nil || extracted.erased == 0 && condition == record.NotErased {
+	if err != nil || extracted.erased+extracted.emptied == 0 && condition == record.NotBlank {
 		return extracted, err
 	}
 	return extracted.where(ctx, tx, condition)
@@ -228,7 +227,7 @@ func (s stagedInput) read(ctx context.Context, part store.Range, shift int64) (b
 		return err
 	})
 	if err == nil && int64(len(batches)) != part.Len() { // they were pruned after the survey
-		err = s.log.Missing(s.source.Stream, part.After+1)
+		err = s.log.Missing(s.source.Name, part.After+1)
 	}
 	return batches, err
 }

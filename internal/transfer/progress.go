@@ -11,26 +11,26 @@ import (
 	"freshet/internal/store"
 )
 
-// Oldest gives the time at which the oldest record arrived that a transfer has yet to apply, or the zero time if it is
-// up to date. Failed and held records do not count; the valid ones of a red request do.
-func (r *Runner) Oldest(ctx context.Context, from control.Reader, t *plan.Transfer, position Position) (time.Time, error) {
+// Oldest says since when the oldest record waits that a transfer has yet to apply. The times are zero if it is up to
+// date. Failed and held records do not count; the valid ones of a red request do.
+func (r *Runner) Oldest(ctx context.Context, from control.Reader, t *plan.Transfer, position Position) (store.Since, error) {
 	if position.RedRequest > 0 {
 		return t.To.LastArrival(ctx, from, t.ID)
 	}
 	if _, oldest, err := dueAgain(ctx, from, t); err != nil || !oldest.IsZero() {
-		return oldest, err
+		return store.Since{InSource: oldest, InInput: oldest}, err
 	}
 	if t.From.View != nil {
-		return time.Time{}, nil
+		return store.Since{}, nil
 	} else if t.From.Store != nil {
 		_, oldest, err := t.From.Store.Backlog(ctx, from, position.ahead())
 		return oldest, err
 	}
-	next, err := r.Staging.Packages(ctx, t.From.Source.Stream, position.Reached, math.MaxInt64, 1)
+	next, err := r.Staging.Packages(ctx, t.From.Name, position.Reached, math.MaxInt64, 1)
 	if len(next) == 0 {
-		return time.Time{}, err
+		return store.Since{}, err
 	}
-	return next[0].StagedAt, nil
+	return store.Since{InSource: next[0].DueSince, InInput: next[0].StagedAt}, nil
 }
 
 // Due counts the records that a transfer has yet to take. A view does not tell.
@@ -39,7 +39,7 @@ func (r *Runner) Due(ctx context.Context, from control.Reader, t *plan.Transfer,
 		due, _, err = t.From.Store.Backlog(ctx, from, position.ahead())
 	} else if t.From.Source != nil {
 		var head int64
-		if head, err = r.Staging.Head(ctx, t.From.Source.Stream); err == nil {
+		if head, err = r.Staging.Head(ctx, t.From.Source.Name); err == nil {
 			_, due, err = r.Staging.Count(ctx, t.From.Source.Source, position.Reached, head)
 		}
 	}

@@ -115,6 +115,7 @@ func (r *Runner) takeToStore(ctx context.Context, b *book, request *Request, war
 	outcome := m.outcome()
 	outcome.Warnings = m.survey.warned
 	request.forgetWarnings()
+	outcome.Add(Counts{Records: m.batch.emptied, Applied: m.batch.emptied})
 	request.recount(outcome)
 	m.noteWarnings()
 	if err := m.stack(ctx, m.batch.table, false); err != nil {

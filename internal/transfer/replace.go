@@ -25,9 +25,15 @@ func (s *step) replace(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if m := s.members[0]; len(s.members) == 1 && !m.Accumulates() && len(m.To.Valid) == 0 {
+	var hasRows bool
+	err = control.Select(s.tx, "select exists (select 1 from "+s.store().Table()+" where _closed = 0)").Into(ctx, &hasRows)
+	switch m := s.members[0]; {
+	case err != nil:
+	case !hasRows:
+		err = s.activateRecords(ctx, "")
+	case len(s.members) == 1 && !m.Accumulates() && len(m.To.Valid) == 0:
 		err = s.activateRecords(ctx, missing) // no row that goes comes back, so there is nothing to net
-	} else {
+	default:
 		err = s.revise(ctx, missing)
 	}
 	if m := s.members[0]; err == nil && s.replaces() && len(m.To.Writers) == 1 && m.Transfer == m.book.Transfer {

@@ -49,11 +49,12 @@ const inputPruned = "records that it was loaded from have been pruned"
 
 func (v *Revision) refuse(format string, args ...any) error {
 	remedy, into := "send corrections, or reload its source with freshet load --full", v.Plan.Into(v.Store)
-	if len(into) == 1 && into[0].Follows() && into[0].Subtracts() {
+	switch {
+	case len(into) == 1 && into[0].Follows() && into[0].Subtracts():
 		remedy = "run freshet rebuild " + v.Store.Name
-	} else if len(into) > 0 && !slices.ContainsFunc(into, func(t *plan.Transfer) bool { return t.From.Source != nil }) {
+	case len(into) > 0 && !slices.ContainsFunc(into, func(t *plan.Transfer) bool { return t.From.Source != nil }):
 		remedy = "correct them upstream, or drop the store and let it fill again"
-	} else if slices.ContainsFunc(into, func(t *plan.Transfer) bool { return t.From.Name != into[0].From.Name }) {
+	case slices.ContainsFunc(into, func(t *plan.Transfer) bool { return t.From.Name != into[0].From.Name }):
 		remedy = "send corrections, or reload each of its sources with freshet load --full"
 	}
 	return problem.New(problem.Conflict, "store %q cannot be computed again, because %s; to put its rows right, %s",

@@ -26,8 +26,11 @@ func (r *Runner) Resume(ctx context.Context, transfers []*plan.Transfer) error {
 		}
 		return err
 	})
+	if err != nil {
+		return err
+	}
 	for _, t := range transfers {
-		if err == nil && states[t.To.ID].Outdated == store.OldSums {
+		if states[t.To.ID].Outdated == store.OldSums {
 			err = r.rebuildSums(ctx, t.To)
 		}
 		if err == nil && t.IsRealtime() && slices.Contains(unfinished, t.ID) {
@@ -36,8 +39,11 @@ func (r *Runner) Resume(ctx context.Context, transfers []*plan.Transfer) error {
 		if err == nil {
 			err = r.resume(ctx, t, positions[t.ID])
 		}
+		if err != nil {
+			return Blamed(err, t)
+		}
 	}
-	return err
+	return nil
 }
 
 // finishStandard deals with the standard requests of a real-time transfer: those from before its type changed, and

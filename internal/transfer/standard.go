@@ -154,7 +154,7 @@ func (run *standardRun) choose(ctx context.Context, b *book) (_ *stretch, err er
 	case b.Spec.Full && !b.Spec.Once:
 		wanted.span.After = 0
 	}
-	if wanted.span.After, err = b.passGap(wanted.span.After, reach); err != nil || wanted.span.Len() == 0 {
+	if wanted.span.After, err = run.passGap(ctx, b, wanted.span.After, reach); err != nil || wanted.span.Len() == 0 {
 		return nil, err
 	}
 	if b.Spec.Full {

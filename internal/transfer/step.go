@@ -149,7 +149,7 @@ func run(ctx context.Context, steps []*step) error {
 	activate := func() error {
 		for _, s := range prepared {
 			if err := s.activate(ctx); err != nil {
-				return err
+				return s.blame(err)
 			}
 		}
 		prepared = nil
@@ -162,7 +162,7 @@ func run(ctx context.Context, steps []*step) error {
 			}
 		}
 		if err := s.prepare(ctx); err != nil {
-			return err
+			return s.blame(err)
 		}
 		prepared = append(prepared, s)
 	}
@@ -170,8 +170,11 @@ func run(ctx context.Context, steps []*step) error {
 }
 
 func (s *step) reads(other *step) bool {
-	return slices.ContainsFunc(s.members, func(m *member) bool { return slices.Contains(m.Reads, other.store()) })
+	return s.store() == other.store() ||
+		slices.ContainsFunc(s.members, func(m *member) bool { return slices.Contains(m.Reads, other.store()) })
 }
+
+func (s *step) blame(err error) error { return Blamed(err, s.members[0].book.Transfer) }
 
 // outcome counts what became of the member's records.
 func (m *member) outcome() Counts {

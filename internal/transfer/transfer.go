@@ -5,7 +5,7 @@
 // SQL over a whole batch. One warehouse transaction holds the rows, the error stack, the request's counts and the
 // transfer's position, which is why each record takes effect exactly once.
 //
-// realtime.go, standard.go, retry.go, replay.go and simulate.go choose the records, and step.go takes them through:
+// job.go, standard.go, retry.go, replay.go and simulate.go choose the records, and step.go takes them through:
 //
 //	extract    input.go; fill.go and recall.go complete partial records
 //	filter     evaluate.go  ┐

@@ -131,7 +131,7 @@ func TestAResultIsStreamed(t *testing.T) {
 	each(t, exportProject, func(w *world) {
 		// No memory would hold these rows, and nobody could wait for them.
 		const endless = "select a from generate_series(1, 99999) x(a), generate_series(1, 99999) y(b), generate_series(1, 99999) z(c)"
-		queries, enough := query.New(w.app.Transfers(), func(string) time.Time { return time.Time{} }), errors.New("enough")
+		queries, enough := query.New(w.app.Transfers(), w.app.Daemon().HeardUpTo), errors.New("enough")
 		summary, err := queries.Stream(w.ctx, endless, time.Time{}, sinkFunc(func() error { return enough }))
 		w.equal("the end of a stream whose writer fails", fmt.Sprint(summary.Rows, " ", err), "1 enough")
 

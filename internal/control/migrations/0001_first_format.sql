@@ -14,19 +14,31 @@ create table source_schemas (
     primary key (source, version)
 );
 
--- A stream's row is its lock, and holds the counters that number its packages and records.
+-- A stream's row is its lock, and counts its seals. A pulled one has staged all that its database had at fresh_at.
 create table streams (
     name text primary key,
-    last_package bigint not null,
-    last_record bigint not null,
-    sealed_package bigint not null,
-    source_position text not null
+    last_seal bigint not null,
+    source_position text not null,
+    fresh_at bigint
 );
 
+-- The tables that sources read, as their databases last described them. See project.Table.
+create table source_tables (
+    name text primary key,
+    definition text not null
+);
+
+-- How each cdc source's table stood when it was last in step. See cdc.standing.
+create table captured_tables (
+    source text primary key,
+    stream text not null,
+    standing text not null
+);
+
+-- A source's newest request has the counters that number its packages and records.
 create table source_requests (
     source text not null,
     number bigint not null,
-    stream text not null,
     opened_at bigint not null,
     closed_at bigint,
     closed_by text not null,
@@ -44,21 +56,21 @@ create index full_requests on source_requests (source, number) where is_full;
 -- The Arrow data comes last, so that SQLite reads the other columns without touching it. A package that was written
 -- as part of a draft has its data there.
 create table package_entries (
-    stream text not null,
-    number bigint not null,
     source text not null,
+    number bigint not null,
     request bigint not null,
     schema_version integer not null,
     first_record bigint not null,
     records bigint not null,
     invalid bigint not null,
     size bigint not null,
-    sealed boolean not null,
+    seal bigint not null,
     staged_at bigint not null,
+    due_since bigint not null,
     draft text,
     part bigint,
     data bytea,
-    primary key (stream, number)
+    primary key (source, number)
 );
 
 -- The drafts that are being written, or that a crash has left.
@@ -76,8 +88,8 @@ create table draft_parts (
 
 -- This is for reading. Whoever deletes a package deletes its entry, and its part of a draft if it has one.
 create view packages as
-select e.stream, e.number, e.source, e.request, e.schema_version, e.first_record, e.records, e.invalid, e.size, e.sealed,
-    e.staged_at, coalesce(e.data, d.data) as data
+select e.source, e.number, e.request, e.schema_version, e.first_record, e.records, e.invalid, e.size, e.seal, e.staged_at,
+    e.due_since, coalesce(e.data, d.data) as data
 from package_entries e left join draft_parts d on d.draft = e.draft and d.part = e.part;
 
 create table undeclared_fields (

@@ -143,7 +143,7 @@ func (r *reading) commit(ctx context.Context, options Options) (outcome Outcome,
 			outcome = Outcome{r.name, last.request, true}
 			return err
 		}
-		request, err := w.AppendDraft(ctx, r.draft, r.name, options.Full)
+		request, err := w.AppendFile(ctx, r.draft, r.name, options.Full)
 		if err != nil {
 			return err
 		}

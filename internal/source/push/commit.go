@@ -94,7 +94,7 @@ func (c *commit) seal(ctx context.Context) error {
 			return err
 		}
 	}
-	return c.writer.Seal(ctx, "") // senders keep their own positions
+	return c.writer.Seal(ctx)
 }
 
 func (c *commit) receipt(request, records, invalid int64) Receipt {

@@ -93,7 +93,7 @@ create table freshet.scrubs (
     name text not null
 );
 
--- How far each transfer has read: a package of a stream, or an activation of a store.
+-- How far each transfer has read: a package of a source, or an activation of a store.
 create table freshet.positions (
     transfer integer not null,
     reached bigint not null,
@@ -103,7 +103,8 @@ create table freshet.positions (
     open_request bigint not null,
     red_request bigint not null,
     grouping_rule text not null,
-    accepts_gap boolean not null
+    accepts_gap boolean not null,
+    seal bigint not null
 );
 
 create table freshet.requests (

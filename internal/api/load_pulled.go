@@ -1,0 +1,71 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"freshet/internal/plan"
+	"freshet/internal/problem"
+	"freshet/internal/source"
+	"freshet/internal/source/files"
+)
+
+func onlyPulled(s *plan.Source) error {
+	return problem.New(problem.Conflict, "source %q reads a database, and takes no other records; "+
+		"add a source with push: {} and a transfer into the same store", s.Name)
+}
+
+// pull loads a source that reads a database. The outcome is the requests that have got records meanwhile.
+func (l *loading) pull(ctx context.Context, s *plan.Source) (Loaded, error) {
+	loaded, log := NothingLoaded(), l.Transfers.Staging
+	if len(l.Files) > 0 {
+		return loaded, onlyPulled(s)
+	}
+	before, err := log.Head(ctx, s.Name)
+	if err != nil {
+		return loaded, err
+	}
+	name := cmp.Or(s.Spec.Pull.Table.Value, s.Name)
+	if err := l.pullWithProgress(ctx, s, name); err != nil {
+		return loaded, err
+	}
+	if _, err := log.CloseRequest(ctx, s.Source); err != nil {
+		return loaded, err
+	}
+	after, err := log.ClosedHead(ctx, s.Name)
+	if err != nil {
+		return loaded, err
+	}
+	var outcomes []files.Outcome
+	if after > before {
+		const mostListed = 1000
+		requests, err := log.RequestsWithin(ctx, s.Name, before, after, mostListed)
+		if err != nil {
+			return loaded, err
+		}
+		for _, request := range requests {
+			outcomes = append(outcomes, files.Outcome{File: name, Request: request.Number})
+		}
+	}
+	return l.follow(ctx, s, loaded, outcomes)
+}
+
+func (l *loading) pullWithProgress(ctx context.Context, s *plan.Source, name string) error {
+	pulled := make(chan error, 1)
+	go func() { pulled <- l.Changer.Pull(ctx, s.Name, l.Full) }()
+	for {
+		select {
+		case err := <-pulled:
+			if _, blocked := errors.AsType[*source.Blocked](err); blocked {
+				return problem.New(problem.Conflict, "%w", err)
+			}
+			return err
+		case <-time.After(200 * time.Millisecond):
+			if copied := l.Daemon.Copy(ctx, s); copied != nil {
+				l.tell(LoadEvent{Step: "copying", File: name, Done: copied.Rows, Size: max(copied.Expected, copied.Rows)})
+			}
+		}
+	}
+}

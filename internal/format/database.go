@@ -1,0 +1,90 @@
+package format
+
+import (
+	"encoding/base64"
+	"strconv"
+	"unicode/utf8"
+
+	"freshet/internal/project"
+	"freshet/internal/record"
+)
+
+// Row is a row of a database's table, or a change to one. Each value is text in the standard form, or the bytes of a
+// bytes field. It is nil for NULL.
+type Row struct {
+	Mode   record.Mode
+	Values [][]byte // by field
+	Absent []bool   // by field; nil if the row has them all
+	OldKey [][]byte // by field of the key; nil unless the row moves
+}
+
+// AppendRow adds a row. Like any record, one that does not convert is added with the reason.
+func (l *Layout) AppendRow(to *record.Builder, row *Row) {
+	if row.Absent == nil && row.OldKey == nil && l.setRow(to, row) {
+		if row.Mode != record.After {
+			to.SetText(record.ModeColumn, string(row.Mode))
+		}
+	} else {
+		l.convertRow(to, row)
+	}
+	to.EndRow()
+}
+
+// setRow is the short way. It reports false at the first value that needs more than converting.
+func (l *Layout) setRow(to *record.Builder, row *Row) bool {
+	if l.slots[l.letterSlot].name != "" {
+		return false
+	}
+	for i, value := range row.Values {
+		switch s := &l.slots[i]; {
+		case value == nil && (s.key || s.required && row.Mode != record.Delete):
+			return false
+		case value == nil || s.masking == project.Drop:
+		case s.masking != "":
+			return false
+		case s.kind == record.Bytes:
+			to.SetBytes(record.FirstFieldColumn+i, value)
+		case s.kind == record.JSON || s.kind == record.Text && !utf8.Valid(value):
+			return false
+		case to.Convert(record.FirstFieldColumn+i, value, &s.notation, false) != nil:
+			return false
+		}
+	}
+	return true
+}
+
+func (l *Layout) convertRow(to *record.Builder, row *Row) {
+	d := l.decoder(nil, false)
+	defer d.release()
+	d.startRecord()
+	for i, value := range row.Values {
+		if d.take(i, value); row.Absent != nil && row.Absent[i] {
+			d.cells[i].origin = absent
+		}
+		if l.slots[i].path == l.slots[l.letterSlot].path {
+			d.cells[l.letterSlot] = d.cells[i]
+		}
+	}
+	for i, value := range row.OldKey {
+		d.take(len(row.Values)+i, value)
+	}
+	d.readMode(row.Mode)
+	d.convert(to)
+}
+
+func (d *decoder) take(slot int, value []byte) {
+	c := cell{raw: value, origin: sent, direct: true, bare: true}
+	switch s := &d.slots[slot]; {
+	case value == nil:
+		c = cell{origin: cleared}
+	case s.kind == record.Bytes:
+		c = cell{raw: quote(base64.StdEncoding.EncodeToString(value)), origin: sent, direct: true}
+	case !hides(s.masking) && !utf8.Valid(value):
+		// With its bytes spelled out it would be text, and pass the next time.
+		spelled := strconv.QuoteToASCII(string(value))
+		c = cell{raw: append(append([]byte("["), quote(spelled[1:len(spelled)-1])...), ']'), origin: sent, direct: true, garbled: true}
+	case s.kind == record.JSON:
+		c.spelling.form = written
+	}
+	d.cells[slot] = c
+}
