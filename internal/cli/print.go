@@ -12,6 +12,7 @@ import (
 	"github.com/mattn/go-runewidth"
 
 	"freshet/internal/api"
+	"freshet/internal/source"
 )
 
 func (s *session) printJSON(value any) error {
@@ -138,4 +139,9 @@ func count(n int64, thing string) string {
 	return number(n) + " " + thing + "s"
 }
 
-func moment(at time.Time) string { return at.Local().Format("2006-01-02 15:04:05") }
+func moment(at time.Time) string {
+	if at.Equal(source.Never) {
+		return "never"
+	}
+	return at.Local().Format("2006-01-02 15:04:05")
+}

@@ -30,12 +30,14 @@ func (w *worker) pass(ctx context.Context, stirred map[string]bool) {
 			stirred[t.From.Name] = true
 		}
 	}
-	// One that is broken must not hold up the others, so they go on without it.
-	for len(trying) > 0 && ctx.Err() == nil {
-		err := w.catchUp(ctx, trying, stirred)
-		settled := culprits(trying, err)
-		w.noteOutcome(ctx, settled, err)
-		trying = slices.DeleteFunc(trying, func(t *plan.Transfer) bool { return slices.Contains(settled, t) })
+	// One that is broken must not hold up the others, so after a failure they go on in smaller groups.
+	for groups := [][]*plan.Transfer{trying}; len(groups) > 0 && len(groups[0]) > 0 && ctx.Err() == nil; groups = groups[1:] {
+		err := w.catchUp(ctx, groups[0], stirred)
+		if parts := w.split(groups[0], err); len(parts) > 1 {
+			groups = append(groups, parts...)
+		} else {
+			w.noteOutcome(ctx, groups[0], err)
+		}
 	}
 	for _, f := range slices.AppendSeq(slices.Collect(maps.Values(w.failures)), maps.Values(w.closing)) {
 		if f != nil && !f.gaveUp {
@@ -44,17 +46,29 @@ func (w *worker) pass(ctx context.Context, stirred map[string]bool) {
 	}
 }
 
-// culprits picks the transfers that an outcome is about, with their siblings. That is all, unless it blames some.
-func culprits(transfers []*plan.Transfer, err error) []*plan.Transfer {
+// split parts transfers that have failed together. Those of several sources keep their stores at one state of a database,
+// so they are parted only from the ones that are to blame.
+func (w *worker) split(transfers []*plan.Transfer, err error) (parts [][]*plan.Transfer) {
+	withSiblings := func(chosen ...*plan.Transfer) (with, others []*plan.Transfer) {
+		for _, t := range transfers {
+			if slices.ContainsFunc(chosen, func(c *plan.Transfer) bool { return c == t || slices.Contains(c.Siblings, t) }) {
+				with = append(with, t)
+			} else {
+				others = append(others, t)
+			}
+		}
+		return with, others
+	}
 	if blame, ok := errors.AsType[*transfer.Blame](err); ok && problem.KindOf(err) != problem.Unavailable {
-		blamed := slices.DeleteFunc(slices.Clone(transfers), func(t *plan.Transfer) bool {
-			return !slices.ContainsFunc(blame.Transfers, func(b *plan.Transfer) bool { return b == t || slices.Contains(b.Siblings, t) })
-		})
-		if len(blamed) > 0 {
-			return blamed
+		if blamed, others := withSiblings(blame.Transfers...); len(blamed) > 0 && len(others) > 0 {
+			return [][]*plan.Transfer{others, blamed}
 		}
 	}
-	return slices.Clone(transfers)
+	for err != nil && len(w.inputs) == 1 && len(transfers) > 0 {
+		first, others := withSiblings(transfers[0])
+		parts, transfers = append(parts, first), others
+	}
+	return parts
 }
 
 func (w *worker) closeIfDue(ctx context.Context, source *plan.Source, stirred, hurried bool) {

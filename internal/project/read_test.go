@@ -143,10 +143,10 @@ func TestEverySetting(t *testing.T) {
 func TestDefaults(t *testing.T) {
 	for _, text := range []string{"", "# nothing yet\n", "---\n", "%YAML 1.2\n---\nsources:\n"} {
 		p := mustRead(t, text)
-		p.Written, p.places = nil, nil
+		p.Written, p.places, p.files, p.outline, p.outlineMistakes, p.dotenv, p.Tables = nil, nil, nil, nil, nil, nil, nil
 		equal(t, *p, Project{
 			Dir: p.Dir, Timezone: time.UTC, Limits: DefaultLimits,
-			Retention: Retention{7 * 24 * time.Hour, Forever}, Alerts: Alerts{Lag: 5 * time.Minute},
+			Retention: Retention{7 * 24 * time.Hour, Forever}, Alerts: Alerts{Lag: 5 * time.Minute, RetainedLog: 10e9},
 		})
 	}
 	p := mustRead(t, "sources: {a: {push: {}}}\ntransfers: {a: {from: a, to: b}}")
@@ -182,7 +182,7 @@ func TestEnvironment(t *testing.T) {
 func TestIncludes(t *testing.T) {
 	p, err := readFiles(t, "include: [flows/*.yaml, flows/a.yaml, '*.yaml', none/*.yaml]\nstores: {main: {key: id}}",
 		"flows/b.yaml", "memory: 1GB\nviews:\n  A: {sql: x}", "flows/a.yaml", "stores:\n  a: {key: id}")
-	equal(t, err.Error(), `flows/b.yaml:1: unknown key "memory"; use one of: chains, daemons, sources, stores, transfers, views
+	equal(t, err.Error(), `flows/b.yaml:1: unknown key "memory"; use one of: chains, connections, daemons, sources, stores, transfers, views
 flows/b.yaml:3: view "A": the name is taken by store "a" at flows/a.yaml:2; rename one of them`)
 	equal(t, []Object{p.Stores[0].Object, p.Stores[1].Object, p.Views[0].Object}, []Object{
 		{Name: "main", At: line(2)},

@@ -26,9 +26,9 @@ transfers:
 	const rest = "checks:\n  \"odd name\": x in (1, 2)\nsql: |\n  select '${SECRET}'\n    from package\n"
 	secret := map[string]string{"${SECRET}": "hush"}
 	equal(t, p.Written, []Written{
+		{SettingsKind, "settings", "limits: {query_rows: 5}\n", map[string]string{}},
 		{"transfer", "a", "from: web\nto: rows\n" + rest, secret},
 		{"transfer", "b", "to: \"other\"\nfrom: web\n" + rest, secret},
-		{SettingsKind, "settings", "limits: {query_rows: 5}\n", map[string]string{}},
 	})
 }
 
