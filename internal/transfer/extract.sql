@@ -85,7 +85,7 @@ select i._record, i._mode, i._reason,
     nullif('' {{range .From.Schema.Fields}} || case when
         {{if $.Fields.Has .}}
             {{if not ($.Needs.Has .)}} not i._moves and strpos(i._absent, '{{.AbsentMark}}') > 0 or {{end}} c.lacks{{.ID}}
-            {{if $.Recalls .}} and r{{.ID}}._key is null {{end}} {{if $.StoredAs .}} and s._opened is null {{end}}
+            {{if $.Recalls .}} and r.found{{.ID}} is null {{end}} {{if $.StoredAs .}} and s._opened is null {{end}}
         {{else}} strpos(i._absent, '{{.AbsentMark}}') > 0 {{end}}
     then '{{.AbsentMark}}'
         {{if $.Adds .}} when strpos(i._absent, '{{.AbsentMark}}') > 0 then '{{$.BorrowedMark .}}' {{end}}
@@ -95,18 +95,15 @@ select i._record, i._mode, i._reason,
             case {{if not ($.Needs.Has .)}} when not i._moves then i.{{.Column}} {{end}}
             when not c.lacks{{.ID}} then c.{{.Column}}
             {{if $.StoredAs .}} when s._opened is not null then {{$.Cast (print "s." ($.StoredAs .).Column) .Type}} {{end}}
-            {{if $.Recalls .}} else {{$.Cast (print "r" .ID "._value") .Type}} {{end}}
+            {{if $.Recalls .}} else {{$.Cast (print "r.value" .ID) .Type}} {{end}}
             end
         {{else}} i.{{.Column}} {{end}} as {{.Column}}
     {{end}}
     {{range .From.Schema.Key}}, i.{{.OldColumn}}{{end}}
 from (select *, {{if .Moved}} {{template "moves" .From.Schema}} {{else}} false {{end}} as _moves from {{.Input}} i) i
 join {{.Chains}} c on c._record = i._record
-    {{if gt .Pages 1}} and c._record % {{.Pages}} = {{.Page}} and i._record % {{.Pages}} = {{.Page}} {{end}}
-{{range .Fields}}{{if $.Recalls .}}
-left join (select * from {{$.Recalled}} where _closed = 0 and _field = {{$.Label .}}) r{{.ID}}
-    on r{{.ID}}._key = {{$.KeyText "c.start"}}
-{{end}}{{end}}
+    {{if gt .Pages 1}} and {{.OnPage "c"}} and {{.OnPage "i"}} {{end}}
+{{if .RecallsAny}} left join ({{template "recalled values" .}}) r on r._key = {{.KeyText "c.start"}} {{end}}
 {{if .FindsRows}}
 left join {{.To.Table}} s on s._closed = 0
     {{range .To.Key}} and s.{{.Column}} = c.start{{($.Rule .).Copies.ID}}{{end}}

@@ -112,6 +112,11 @@ func (m *member) fillShare(ctx context.Context, f *filling, query, filled string
 	return err
 }
 
+// OnPage is the condition that a relation's record is on the page at hand.
+func (f *filling) OnPage(relation string) string {
+	return fmt.Sprintf("%s._record %% %d = %d", relation, f.Pages, f.Page)
+}
+
 // keptFields are the input's fields whose stored values stay as they are when a record leaves them out.
 func (m *member) keptFields() (fields record.Fields) {
 	for _, rule := range m.Rules {

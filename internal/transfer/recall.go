@@ -32,6 +32,9 @@ func recalls(t *plan.Transfer) bool {
 // Recalled is the table with the values.
 func (f *filling) Recalled() string { return RecalledTable(f.ID) }
 
+// RecallsAny reports whether that table is kept.
+func (f *filling) RecallsAny() bool { return recalls(f.Transfer) }
+
 // Recalls reports whether a field's values are in that table.
 func (f *filling) Recalls(field record.Field) bool { return f.Needs.Has(field) && recalls(f.Transfer) }
 

@@ -3,6 +3,19 @@ create table if not exists {{.Recalled}} (_key text{{.ScannedText}}, _field text
 {{if .Indexed}} create index if not exists recalled_{{.ID}}_key on {{.Recalled}} (_key) where _closed = 0; {{end}}
 {{end}}
 
+{{/* recalled values: a row for each key whose chain still lacks one. This is the one search through the table. */}}
+{{define "recalled values"}}
+select _key {{range .Needs}},
+    max(_value) filter (where _field = {{$.Label .}}) as value{{.ID}}, max(1) filter (where _field = {{$.Label .}}) as found{{.ID}}
+{{end}}
+from {{.Recalled}}
+where _closed = 0 and _key in (
+    select {{.KeyText "c.start"}} from {{.Chains}} c
+    where (false {{range .Needs}} or lacks{{.ID}}{{end}}) {{if gt .Pages 1}} and {{.OnPage "c"}}{{end}}
+)
+group by _key
+{{end}}
+
 {{/* The last word on each key, among the records that are not kept back. */}}
 {{define "latest of each key"}}
 select distinct on (_key) _key, _record, _ends
