@@ -12,10 +12,11 @@ import (
 	"freshet/internal/problem"
 	"freshet/internal/project"
 	"freshet/internal/source"
+	"freshet/internal/source/poll"
 )
 
 // kinds are the ways of reading databases.
-var kinds = map[string]source.Kind{}
+var kinds = map[string]source.Kind{"poll": &poll.Kind{}}
 
 func kindOf(pull *project.Pull) source.Kind {
 	if pull.CDC {

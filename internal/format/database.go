@@ -30,6 +30,9 @@ func (l *Layout) AppendRow(to *record.Builder, row *Row) {
 	to.EndRow()
 }
 
+// IsFull reports whether a builder has enough rows for a package.
+func IsFull(part *record.Builder) bool { return part.Len() >= partRows || part.Size() >= partBytes }
+
 // setRow is the short way. It reports false at the first value that needs more than converting.
 func (l *Layout) setRow(to *record.Builder, row *Row) bool {
 	if l.slots[l.letterSlot].name != "" {

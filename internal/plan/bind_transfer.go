@@ -88,7 +88,7 @@ func (b *binder) unfit(d *draft, rule Rule) string {
 	}
 	dialect := b.engine.Dialect()
 	_, err := b.engine.Describe(b.ctx, "select "+dialect.Cast(dialect.Null(from), to))
-	if _, rejected := errors.AsType[*warehouse.SQLError](err); rejected || isTemporal(from) && to.IsNumber() || from.IsNumber() && isTemporal(to) {
+	if _, rejected := errors.AsType[*warehouse.SQLError](err); rejected || from.IsMoment() && to.IsNumber() || from.IsNumber() && to.IsMoment() {
 		return fmt.Sprintf("is %s, and its rule gives %s, which does not convert to that", to, from)
 	} else if err != nil {
 		b.failure = err
@@ -98,13 +98,9 @@ func (b *binder) unfit(d *draft, rule Rule) string {
 
 // checkable reports whether each value can be converted and then seen to be unchanged, or not.
 func checkable(from, to record.Type) bool {
-	return from.IsNumber() && to.IsNumber() || isTemporal(from) && isTemporal(to) ||
+	return from.IsNumber() && to.IsNumber() || from.IsMoment() && to.IsMoment() ||
 		to.Kind == record.Text && from.Kind != record.Bytes ||
 		from.Kind == record.Text && (to.IsNumber() || to.Kind == record.Date || to.Kind == record.UUID || to.Kind == record.Boolean)
-}
-
-func isTemporal(t record.Type) bool {
-	return t.Kind == record.Date || t.Kind == record.Timestamp || t.Kind == record.TimestampTZ
 }
 
 func (b *binder) bindChecks(d *draft) {

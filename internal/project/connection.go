@@ -138,7 +138,8 @@ const defaultSchema = "public"
 // ParseOverlap reads the overlap of a cursor that is a time.
 func ParseOverlap(text string) (time.Duration, error) { return parsePause(text) }
 
-func parseSteps(text string) (int64, error) {
+// ParseSteps reads the overlap of a cursor that is a number.
+func ParseSteps(text string) (int64, error) {
 	steps, err := atLeast(0)(text)
 	if err != nil {
 		return 0, errors.New("is not a whole number like 1000, which a cursor that is a number needs")

@@ -58,17 +58,20 @@ var DefaultRetention = Retention{Staging: 7 * 24 * time.Hour, History: Forever}
 
 // Limits bound what one caller can ask for.
 type Limits struct {
-	Body      int64 // bytes, after decompression
-	Record    int64 // bytes
-	Nesting   int
-	Fields    int
-	QueryTime time.Duration
-	QueryRows int64
+	Body       int64 // bytes, after decompression
+	Record     int64 // bytes
+	Nesting    int
+	Fields     int
+	QueryTime  time.Duration
+	QueryRows  int64
+	PollWindow int64 // rows that a poll reads again and remembers
+	DirectRows int64 // that a query reads from a database through one direct transfer
 }
 
 // DefaultLimits apply where the project file says nothing.
 var DefaultLimits = Limits{
 	Body: 256 << 20, Record: 16 << 20, Nesting: 128, Fields: 2000, QueryTime: time.Minute, QueryRows: 1_000_000,
+	PollWindow: 10_000_000, DirectRows: 100_000,
 }
 
 // Object is what sources, stores, transfers and views have in common.

@@ -35,7 +35,9 @@ func (r *reader) source(n node) *Source {
 		if s.Pull == nil || !r.fitTable(s, n) {
 			return s
 		}
-		s.Pull.WithoutData = withoutData
+		if s.Pull.WithoutData = withoutData; withoutData && !s.Pull.CDC && s.Pull.Cursor.Value == "" {
+			r.fail(n.at, "init: without_data sets a position, and without a cursor there is none; add one, or remove init")
+		}
 	}
 	for _, name := range s.Key {
 		if field := r.declared(s, "key", name); field.Type.Kind == record.JSON || field.Type.Kind == record.Double {

@@ -42,7 +42,9 @@ type Refusal struct {
 type Column struct {
 	Name   string      `json:"name"`
 	Type   record.Type `json:"type"`
-	Native string      `json:"native"`           // the database's name for its type
+	Native string      `json:"native"` // the database's name for its type
+	// Moment is the type of the times that a text column holds. They are finer than a field's, or SQLite's.
+	Moment record.Type `json:"moment,omitzero"`
 	Number int         `json:"number,omitempty"` // outlasts a change of name
 	Large  bool        `json:"large,omitempty"`  // the log leaves its value out of an update that does not change it
 }
@@ -240,13 +242,13 @@ func (r *reader) checkCursor(s *Source) {
 		return
 	}
 	var err error
-	switch kind := p.CursorType(s).Kind; {
+	switch {
 	case slices.ContainsFunc(s.Masks, func(m Mask) bool { return strings.EqualFold(m.Path, column.Name) }):
 		r.fail(p.Cursor.At, "the cursor's value is stored as the position, so it cannot be masked")
-	case kind == record.Date || kind == record.Timestamp || kind == record.TimestampTZ:
+	case p.CursorType(s).IsMoment():
 		_, err = ParseOverlap(cmp.Or(p.Overlap.Value, "0"))
 	case p.CursorType(s).IsNumber():
-		_, err = parseSteps(cmp.Or(p.Overlap.Value, "0"))
+		_, err = ParseSteps(cmp.Or(p.Overlap.Value, "0"))
 	default:
 		r.fail(p.Cursor.At, "cursor %q is %s; it has to be a timestamp, a date or a number that rises", column.Name, p.CursorType(s))
 	}
@@ -255,11 +257,11 @@ func (r *reader) checkCursor(s *Source) {
 	}
 }
 
-// CursorType is the type of the cursor's field, or of its column if no field reads it.
+// CursorType is the type of the cursor's field, or of its column if no field reads it as more than text.
 func (p *Pull) CursorType(s *Source) record.Type {
-	if i := slices.IndexFunc(s.Fields, func(f Field) bool { return f.From == p.Cursor.Value }); i >= 0 {
+	column, _ := p.Found.Column(p.Cursor.Value)
+	if i := slices.IndexFunc(s.Fields, func(f Field) bool { return f.From == p.Cursor.Value && f.Type.Kind != record.Text }); i >= 0 {
 		return s.Fields[i].Type
 	}
-	column, _ := p.Found.Column(p.Cursor.Value)
-	return column.Type
+	return cmp.Or(column.Moment, column.Type)
 }

@@ -95,6 +95,9 @@ func (t Type) IsInteger() bool { return t.Kind == SmallInt || t.Kind == Integer 
 // IsNumber reports whether values of the type can be added up.
 func (t Type) IsNumber() bool { return t.IsInteger() || t.Kind == Double || t.Kind == Decimal }
 
+// IsMoment reports whether the type is a date or a timestamp, with or without a zone.
+func (t Type) IsMoment() bool { return t.Kind == Date || t.Kind == Timestamp || t.Kind == TimestampTZ }
+
 // wholeDigits is the most digits that an exact number has before the point.
 func (t Type) wholeDigits() int {
 	switch t.Kind {

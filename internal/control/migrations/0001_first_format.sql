@@ -111,6 +111,12 @@ create table push_keys (
 );
 create index push_keys_by_age on push_keys (source, pushed_at);
 
+-- The digests of the rows that a source's next poll reads again. See poll.window.
+create table poll_windows (
+    source text primary key,
+    digests bytea not null
+);
+
 -- What was last loaded from each path. The stamp spares reading a file that has not been touched since.
 create table loaded_files (
     source text not null,

@@ -44,12 +44,20 @@ func Main(m *testing.M) {
 }
 
 // Stop ends the server, for a TestMain that has more to do than Main.
-func Stop() error {
-	if server == nil {
-		return nil
+func Stop() (err error) {
+	if server != nil {
+		err = server.Close()
 	}
-	return server.Close()
+	if stop := stopOther.Load(); stop != nil {
+		err = errors.Join(err, (*stop)())
+	}
+	return err
 }
+
+var stopOther atomic.Pointer[func() error]
+
+// AtStop has Stop end one other server too.
+func AtStop(stop func() error) { stopOther.Store(&stop) }
 
 // Site is an empty place for a project's data.
 type Site struct {

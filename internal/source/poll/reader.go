@@ -1,0 +1,115 @@
+package poll
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"freshet/internal/problem"
+	"freshet/internal/project"
+	"freshet/internal/source"
+	"freshet/internal/source/database"
+	"freshet/internal/staging"
+)
+
+// reader polls one source. All that it knows between two polls is in staging.
+type reader struct {
+	source.Pulled
+	project *project.Project
+	staging *staging.Staging
+	secret  []byte
+	pool    *database.Pool
+
+	turn    chan struct{} // held by whoever has sent to it
+	due     time.Time     // of the next poll, while Run has returned for a recycle
+	copying atomic.Pointer[source.Copy]
+	blocked atomic.Pointer[source.Blocked]
+}
+
+// manner is why a poll is made.
+type manner int
+
+const (
+	routine manner = iota
+	asked          // by load
+	anew           // by load --full
+)
+
+func (r *reader) Run(ctx context.Context, recycle <-chan struct{}, works func()) error {
+	defer r.pool.Hold()()
+	due := r.due
+	for r.due = (time.Time{}); ; due = time.Now().Add(r.Spec.Pull.Every) {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-recycle:
+			r.due = due
+			return nil
+		case <-time.After(time.Until(due)):
+		}
+		// What blocks it is shown as its state, and is looked at again with each poll.
+		if err := r.poll(ctx, routine); err != nil && r.blocked.Load() == nil {
+			return err
+		}
+		works()
+	}
+}
+
+func (r *reader) Load(ctx context.Context, _ string, full bool) error {
+	if full {
+		return r.poll(ctx, anew)
+	}
+	return r.poll(ctx, asked)
+}
+
+func (r *reader) State(ctx context.Context, _ string) (source.State, error) {
+	mark, err := r.staging.Mark(ctx, r.Stream)
+	state := source.State{FreshAt: cmp.Or(mark.FreshAt, source.Never), Copy: r.copying.Load(), Retained: -1}
+	state.Paused = cmp.Or(r.refusal(), r.blocked.Load())
+	if at, _ := decodePosition(mark.Position); at.Lost != "" && state.Copy == nil { // one that cannot be read fails the poll
+		state.Paused = r.startOver(at.Lost)
+	}
+	return state, err
+}
+
+// refusal says why the project cannot follow what has become of the table, or is nil.
+func (r *reader) refusal() *source.Blocked {
+	if refused := r.Spec.Pull.Found.Refused; refused != nil {
+		return &source.Blocked{Cause: refused.Reason, Remedy: "mend that in the database, or edit the project and run freshet apply"}
+	}
+	return nil
+}
+
+func (r *reader) startOver(cause string) *source.Blocked {
+	return &source.Blocked{Cause: cause, Remedy: "to read all its rows anew: freshet load " + r.Name + " --full"}
+}
+
+func (r *reader) poll(ctx context.Context, why manner) error {
+	select {
+	case r.turn <- struct{}{}:
+		defer func() { <-r.turn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	defer r.copying.Store(nil)
+	err := r.pool.Use(ctx, func(conn *database.Conn) error {
+		if changed, err := conn.HasChanged(ctx, r.Spec.Pull); err != nil {
+			return err
+		} else if changed {
+			return source.ErrOutdated
+		} else if refusal := r.refusal(); refusal != nil {
+			return refusal
+		}
+		e := &extraction{reader: r, conn: conn, why: why, draft: r.staging.NewDraft(r.Source)}
+		return errors.Join(e.run(ctx), e.draft.Discard(context.WithoutCancel(ctx)))
+	})
+	blocked, _ := errors.AsType[*source.Blocked](err)
+	if r.blocked.Store(blocked); err != nil && blocked == nil {
+		if concealed := r.project.Conceal(err.Error()); concealed != err.Error() { // a query may hold a secret
+			return problem.New(problem.KindOf(err), "%s", concealed)
+		}
+	}
+	return err
+}
