@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -14,9 +16,12 @@ import (
 
 func (s *session) init() *cobra.Command {
 	var from string
+	var poll bool
 	command := &cobra.Command{
-		Use: "init", Short: "Write a project to start from: a small one, or one that loads a file", Args: cobra.NoArgs,
+		Use: "init", Short: "Write a project to start from: a small one, or one that reads a file or a database", Args: cobra.NoArgs,
 		Example: `  freshet init
+  freshet init --from postgres://user:password@localhost/shop
+  freshet init --from sqlite:shop.db
   freshet init --from sales.csv
   freshet init --from export.txt --decimal , --date-format DD/MM/YYYY --encoding windows-1252`,
 		RunE: func(c *cobra.Command, _ []string) error {
@@ -24,7 +29,14 @@ func (s *session) init() *cobra.Command {
 			if _, err := os.Lstat(path); err == nil {
 				return fmt.Errorf("%s is there already; edit it, or choose another folder with -C", path)
 			}
-			if c.Flags().Changed("from") {
+			scheme, _, _ := strings.Cut(from, ":")
+			isDatabase := slices.Contains(project.Schemes, scheme) && scheme != from
+			switch {
+			case !isDatabase && strings.Contains(from, "://"): // it is not shown, since it may have a password
+				return usage("--from takes a file, or a URL that starts with postgres://, mysql://, sqlite:, sqlserver:// or hdb://")
+			case !isDatabase && poll:
+				return usage("--poll says how to read a database; give its URL with --from")
+			case !isDatabase && c.Flags().Changed("from"):
 				return s.initFromFile(c, from, path)
 			}
 			for _, name := range readingFlags {
@@ -32,13 +44,16 @@ func (s *session) init() *cobra.Command {
 					return usage("--%s says how to read a file; name it with --from", name)
 				}
 			}
-			if err := writeProject(s.dir, examples.Smallest); err != nil {
+			if isDatabase {
+				return s.initFromDatabase(c.Context(), from, poll, path)
+			} else if err := writeProject(s.dir, examples.Smallest); err != nil {
 				return err
 			}
 			return s.result(map[string]string{"file": path}, "Wrote %s. Next: %s serve\n", path, s.program())
 		},
 	}
-	command.Flags().StringVar(&from, "from", "", "take the fields from this `file`: CSV, TSV, JSON, Parquet, Arrow or xlsx")
+	command.Flags().StringVar(&from, "from", "", "a database's URL, or a `file`: CSV, TSV, JSON, Parquet, Arrow or xlsx")
+	command.Flags().BoolVar(&poll, "poll", false, "poll a PostgreSQL database, in place of reading its log")
 	command.Flags().String("delimiter", "", "the `character` between the file's cells, or tab")
 	command.Flags().String("decimal", "", "the file's decimal `mark`: . or ,")
 	command.Flags().String("encoding", "", "the file's `encoding` if it is not Unicode, such as windows-1252")

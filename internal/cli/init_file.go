@@ -120,8 +120,13 @@ func yamlText(text string) string {
 	return strconv.Quote(strings.ReplaceAll(text, "${", "$${"))
 }
 
-// patternFor gives a pattern that matches just the file: from the project's folder if it is in there.
+// patternFor gives a pattern that matches just the file.
 func patternFor(dir, file string) string {
+	return patternCharacter.ReplaceAllString(pathFrom(dir, file), `\$0`)
+}
+
+// pathFrom gives a file's path from the project's folder if it is in there, and else from the root.
+func pathFrom(dir, file string) string {
 	if absolute, err := filepath.Abs(file); err == nil {
 		file = absolute
 	}
@@ -129,5 +134,5 @@ func patternFor(dir, file string) string {
 	if relative, err := filepath.Rel(dir, file); err == nil && filepath.IsLocal(relative) {
 		file = relative
 	}
-	return patternCharacter.ReplaceAllString(filepath.ToSlash(file), `\$0`)
+	return filepath.ToSlash(file)
 }

@@ -13,7 +13,8 @@ import (
 	"github.com/joho/godotenv"
 )
 
-const dotenvName = ".env"
+// DotenvName is the file in which a ${NAME} is looked up after the environment.
+const DotenvName = ".env"
 
 var variable = regexp.MustCompile(`\$\$\{|\$\{(?:([A-Za-z_]\w*)\})?`)
 
@@ -22,10 +23,10 @@ type substitution struct{ name, value string }
 
 func (r *reader) readDotenv() {
 	var err error
-	r.project.dotenv, err = godotenv.Read(filepath.Join(r.project.Dir, dotenvName))
+	r.project.dotenv, err = godotenv.Read(filepath.Join(r.project.Dir, DotenvName))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		// The parser's error would quote the file, secrets and all.
-		r.fail(Place{File: dotenvName}, "the file cannot be read; check its permissions, and that each line is NAME=value")
+		r.fail(Place{File: DotenvName}, "the file cannot be read; check its permissions, and that each line is NAME=value")
 	}
 }
 
@@ -44,7 +45,7 @@ func (r *reader) substitute(n node) (text string, ok bool) {
 		value, set := os.LookupEnv(name)
 		if !set {
 			if value, set = r.project.dotenv[name]; !set {
-				r.fail(n.at, "%s is not set; set it in the environment or in %s", match, dotenvName)
+				r.fail(n.at, "%s is not set; set it in the environment or in %s", match, DotenvName)
 			}
 		}
 		r.project.variables = append(r.project.variables, substitution{match, value})
