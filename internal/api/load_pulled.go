@@ -22,6 +22,8 @@ func (l *loading) pull(ctx context.Context, s *plan.Source) (Loaded, error) {
 	loaded, log := NothingLoaded(), l.Transfers.Staging
 	if len(l.Files) > 0 {
 		return loaded, onlyPulled(s)
+	} else if s.Spec.Pull.DirectOnly {
+		return loaded, problem.New(problem.Conflict, "only direct transfers read source %q, so there is nothing to load; query their views", s.Name)
 	}
 	before, err := log.Head(ctx, s.Name)
 	if err != nil {

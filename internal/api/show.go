@@ -96,7 +96,11 @@ func (s *server) objectsInProject(ctx context.Context, name string, chosen func(
 		case plan.StoreKind:
 			object.Store = &status.Stores[0]
 		case plan.TransferKind:
-			object.Transfer, object.From, object.To = &status.Transfers[0], status.Transfers[0].From, status.Transfers[0].To
+			if view := s.plan.Direct(name); view != nil {
+				object.From, object.To = view.Direct.Source.Name, view.Name
+			} else {
+				object.Transfer, object.From, object.To = &status.Transfers[0], status.Transfers[0].From, status.Transfers[0].To
+			}
 		}
 		objects = append(objects, object)
 	}

@@ -19,7 +19,7 @@ import (
 var kinds = map[string]source.Kind{"poll": &poll.Kind{}}
 
 func kindOf(pull *project.Pull) source.Kind {
-	if pull.CDC {
+	if pull.CDC && !pull.DirectOnly {
 		return kinds["cdc"]
 	}
 	return kinds["poll"]
@@ -45,7 +45,9 @@ func (a *App) streams(bound *plan.Plan) map[string]source.Stream {
 func (a *App) readers(earlier daemon.Readers, bound *plan.Plan, touched lifecycle.Set) daemon.Readers {
 	readers := daemon.Readers{}
 	for name, stream := range a.streams(bound) {
-		if readers[name] = earlier[name]; readers[name] == nil || touched.Meets(lifecycle.Stream(name), lifecycle.Settings) {
+		if stream.Sources[0].Spec.Pull.DirectOnly {
+			continue
+		} else if readers[name] = earlier[name]; readers[name] == nil || touched.Meets(lifecycle.Stream(name), lifecycle.Settings) {
 			readers[name] = kindOf(stream.Sources[0].Spec.Pull).NewReader(stream)
 		}
 	}
@@ -108,7 +110,7 @@ func (a *App) pull(ctx context.Context, name string, full bool) error {
 	}
 	defer leave()
 	current := a.current.Load()
-	if now, err := current.Transfers.Plan.Source(name); err != nil || now.Stream != before.Stream || now.Spec.Pull == nil {
+	if now, err := current.Transfers.Plan.Source(name); err != nil || now.Stream != before.Stream || current.readers[now.Stream] == nil {
 		return problem.New(problem.Conflict, "source %q was changed during this call; run it again", name)
 	}
 	return current.readers[before.Stream].Load(ctx, name, full)

@@ -34,7 +34,11 @@ func (b *binder) bindView(spec *project.View) *View {
 		return nil
 	}
 	view, at := &View{Name: spec.Name, Query: sqltext.Trim(spec.SQL.Value), written: spec.SQL}, spec.SQL.At
-	if len(spec.Union) > 0 {
+	if spec.Direct != nil {
+		if at = spec.At; !b.bindDirect(spec.Direct, view) {
+			return nil
+		}
+	} else if len(spec.Union) > 0 {
 		if view.Query, at = b.union(spec), spec.At; view.Query == "" {
 			return nil
 		}
@@ -43,7 +47,7 @@ func (b *binder) bindView(spec *project.View) *View {
 		b.mistakes.Add(at, "view %q: sql has to be one SELECT, with balanced parentheses", spec.Name)
 		return nil
 	}
-	uses, complete := b.relationsIn(view.Query, nil)
+	uses, complete := b.usesOf(view)
 	var err error
 	view.Columns, err = b.describeQuery(uses, view.Query)
 	_, rejected := errors.AsType[*warehouse.SQLError](err)

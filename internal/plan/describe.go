@@ -29,6 +29,9 @@ func (p *Plan) Fields(of Ref) []Field {
 		s, _ := p.Store(of.Name)
 		return describeFields(s.Fields, s.RowKey(), fieldWriters(p.Into(s)...))
 	case TransferKind:
+		if view := p.Direct(of.Name); view != nil {
+			return p.Fields(Ref{ViewKind, view.Name})
+		}
 		t, _ := p.Transfer(of.Name)
 		return describeFields(mapped(t.Rules, func(r Rule) record.Field { return r.Field }), t.To.RowKey(), fieldWriters(t))
 	}

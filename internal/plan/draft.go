@@ -86,7 +86,7 @@ func (b *binder) bindInput(t *Transfer) bool {
 // bindViewInput takes a view's columns for the fields of the records.
 func (b *binder) bindViewInput(t *Transfer) bool {
 	view := b.view(t.From.Name)
-	if view == nil {
+	if view == nil || b.refuseDirect(t, t.Spec.From.At, warehouse.Relation{Name: view.Name}) {
 		return false
 	}
 	var fields, known record.Fields
@@ -188,7 +188,7 @@ func (b *binder) bindOutputs(d *draft) bool {
 		if rule.SQL.Value == "" {
 			if at >= 0 {
 				d.outputs = slices.Delete(d.outputs, at, at+1)
-			} else if target := b.storeSpec(d.Spec.To.Value); target != nil && declared(target.Fields).Index(rule.Field) < 0 {
+			} else if target := b.storeSpec(d.Spec.To.Value); d.Spec.Direct || target != nil && declared(target.Fields).Index(rule.Field) < 0 {
 				b.mistakes.Add(rule.SQL.At, "transfer %q: rule %q leaves out a field that %s does not have%s",
 					d.Name, rule.Field, d.From.describe(), problem.Suggest(rule.Field, d.From.Schema.Fields.Names()))
 			}

@@ -157,6 +157,9 @@ func (b *binder) describeIn(s *scope, what string, e *Expression, query string, 
 		}
 	}
 	uses, complete := b.relationsIn(e.SQL, s.names())
+	if b.refuseDirect(t, e.Written.At, uses...) {
+		return nil
+	}
 	for _, use := range uses {
 		e.Varies = fmt.Sprintf("%q", use.Name)
 		t.Reads = append(t.Reads, b.StoresBehind(use)...)

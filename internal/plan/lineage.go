@@ -46,6 +46,10 @@ func (p *Plan) graph() graph {
 		}
 	}
 	for _, view := range p.Views {
+		if view.Direct != nil {
+			g.connect(g.byName[view.Direct.Source.Name], Ref{TransferKind, view.Direct.Name}, false)
+			g.connect(Ref{TransferKind, view.Direct.Name}, g.byName[view.Name], false)
+		}
 		for _, use := range view.Uses {
 			g.connect(g.byName[use.Name], g.byName[view.Name], false)
 		}

@@ -77,6 +77,7 @@ type View struct {
 	Query   string
 	Columns []warehouse.Column
 	Uses    []warehouse.Relation
+	Direct  *Direct // nil unless it reads a database
 
 	written project.Text
 }
@@ -93,6 +94,9 @@ func (p *Plan) Store(name string) (*store.Store, error) {
 
 // Transfer finds a transfer by name.
 func (p *Plan) Transfer(name string) (*Transfer, error) {
+	if view := p.Direct(name); view != nil {
+		return nil, problem.New(problem.NotFound, "transfer %q is direct, and has no runs or records; query its view, %s", name, view.Name)
+	}
 	return find("transfer", name, p.Transfers, func(t *Transfer) string { return t.Name })
 }
 

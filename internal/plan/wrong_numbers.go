@@ -71,6 +71,10 @@ func (b *binder) refuseWrongReloads(t *Transfer, complain complaint) {
 	if t.Spec.Once && t.Follows() && t.Subtracts() {
 		complain(t.Spec.At, "after an undo, once would have the transfer subtract rows that it has not added; remove it")
 	}
+	if s := t.From.Source; s != nil && s.Spec.IsPolledWhole() && !t.Spec.Replace && b.Rival(t) != nil {
+		complain(t.Spec.At, "source %q has no cursor, so each poll starts the sums and extremes in store %q from nothing, which would "+
+			"lose what transfer %q adds; give each its own store, and join them in a view", s.Name, t.To.Name, b.Rival(t).Name)
+	}
 	if other := b.Rival(t); t.Spec.Replace && other != nil {
 		complain(t.Spec.At, "replace starts the sums and extremes in store %q from nothing, which would lose what transfer %q "+
 			"adds; give each its own store, and join them in a view", t.To.Name, other.Name)

@@ -37,6 +37,7 @@ type Pull struct {
 	Overlap     Text // as written: a length of time, or a number for a cursor that is one
 	Every       time.Duration
 	WithoutData bool
+	DirectOnly  bool // only direct transfers read it, so it is neither polled nor captured
 	// Found is how the database has described it.
 	Found Table
 }

@@ -157,6 +157,10 @@ func (r *reader) mirrorTable(c *Connection, table Table, masks node) {
 	transfer := mappingOf(sourceName, at, scalarOf("from", sourceName, at), scalarOf("to", storeName, at))
 
 	ownSource, ownStore, ownTransfer := r.inFiles("source", sourceName), r.inFiles("store", storeName), r.inFiles("transfer", sourceName)
+	if kind, _ := ownTransfer.child("type"); strings.EqualFold(kind.text, directType) { // a view takes the store's place
+		r.mirrored["source"], r.mirrored["transfer"] = append(r.mirrored["source"], source), append(r.mirrored["transfer"], transfer)
+		return
+	}
 	key, keyed := ownSource.child("key")
 	if !keyed {
 		key, keyed = keyOf(table, ownSource), len(table.Key) > 0

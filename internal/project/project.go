@@ -116,7 +116,12 @@ type Source struct {
 }
 
 // IsCDC reports whether the source reads a database's log.
-func (s *Source) IsCDC() bool { return s.Pull != nil && s.Pull.CDC }
+func (s *Source) IsCDC() bool { return s.Pull != nil && s.Pull.CDC && !s.Pull.DirectOnly }
+
+// IsPolledWhole reports whether each of the source's requests has all its rows.
+func (s *Source) IsPolledWhole() bool {
+	return s.Pull != nil && !s.Pull.CDC && s.Pull.Cursor.Value == ""
+}
 
 // Field is a field of a source or a store. A store's fields have only a name and a type.
 type Field struct {
@@ -179,6 +184,7 @@ type Transfer struct {
 	Object
 	Batch
 	Standard bool // it is run by command or chain, and not in real time
+	Direct   bool // it is not among a project's Transfers, but in one of its Views
 	Once     bool // a source request is not delivered again after an undo
 	From, To Text
 	Filter   Text
@@ -272,10 +278,11 @@ type Errors struct {
 	Supersede bool
 }
 
-// View is a query over stores and other views: either SQL, or a union.
+// View is a query over stores and other views: SQL, or a union. That of a direct transfer reads a database.
 type View struct {
 	Object
-	SQL   Text
-	Union []Text
-	Key   []Text // of a union: where stores share a key, the first wins
+	SQL    Text
+	Union  []Text
+	Key    []Text // of a union: where stores share a key, the first wins
+	Direct *Transfer
 }

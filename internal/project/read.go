@@ -78,6 +78,7 @@ func (p *Project) With(tables Tables) (*Project, error) {
 	for _, source := range whole.Sources {
 		r.checkFieldLimit(source)
 	}
+	r.makeDirectViews()
 	whole.shareSettings()
 	for _, c := range whole.Chains {
 		if c.Schedule != nil {

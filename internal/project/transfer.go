@@ -4,11 +4,12 @@ import "maps"
 
 func (r *reader) transfer(n node) *Transfer {
 	t := &Transfer{Errors: Errors{Mode: Load, Max: NoLimit}, Batch: Batch{PackageSize: 100_000, Parallel: 4}}
+	kind := realtimeType
 	known := settings{
 		"description":  into(&t.Description, r.description),
 		"from":         into(&t.From, r.text),
 		"to":           into(&t.To, r.text),
-		"type":         parsed(r, &t.Standard, either("realtime", "standard")),
+		"type":         parsed(r, &kind, oneOf(realtimeType, standardType, directType)),
 		"once":         parsed(r, &t.Once, parseBool),
 		"request":      r.thresholds(&t.Request),
 		"max_attempts": parsed(r, &t.MaxAttempts, parseAttempts),
@@ -27,10 +28,15 @@ func (r *reader) transfer(n node) *Transfer {
 		},
 	}
 	maps.Copy(known, r.batchSettings(&t.Batch))
-	if r.read(n, known); t.Standard && t.Errors.Max == NoLimit {
+	r.read(n, known)
+	if t.Standard, t.Direct = kind == standardType, kind == directType; t.Standard && t.Errors.Max == NoLimit {
 		t.Errors.Max = standardMaxErrors
 	}
-	r.checkBatch(n, t)
+	if t.Direct {
+		r.checkDirect(n, t)
+	} else {
+		r.checkBatch(n, t)
+	}
 	r.require(n, "from", "SOURCE")
 	r.require(n, "to", "STORE")
 	if n.has("rules") && n.has("sql") {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"freshet/internal/plan"
 	"freshet/internal/problem"
 	"freshet/internal/record"
+	"freshet/internal/source/database"
 	"freshet/internal/sqltext"
 	"freshet/internal/store"
 	"freshet/internal/transfer"
@@ -28,6 +28,7 @@ type Service struct {
 	transfers *transfer.Runner
 	heardUpTo HeardUpTo
 	floors    *floors
+	pools     *database.Pools // of direct transfers
 
 	mutex    sync.Mutex
 	bindings map[string]binding // by query
@@ -37,7 +38,7 @@ type Service struct {
 func New(transfers *transfer.Runner, heardUpTo HeardUpTo) *Service {
 	return &Service{
 		plan: transfers.Plan, engine: transfers.Engine, transfers: transfers, heardUpTo: heardUpTo,
-		floors: &floors{reported: map[int]time.Time{}}, bindings: map[string]binding{},
+		floors: &floors{reported: map[int]time.Time{}}, bindings: map[string]binding{}, pools: &database.Pools{},
 	}
 }
 
@@ -100,11 +101,16 @@ func (s *Service) run(ctx context.Context, sql string, asOf time.Time, mostRows 
 	if err != nil {
 		return summary, err
 	}
-	var earlier []string
+	var standIns []string
+	upTo := asOf // the answer is no fresher than this
 	if !asOf.IsZero() {
-		if earlier, err = s.asOf(ctx, sql, relations, asOf); err != nil {
-			return summary, err
-		}
+		standIns, err = s.asOf(ctx, sql, relations, asOf)
+	} else if s.plan.DirectBehind(relations...) != nil {
+		upTo = control.Now()
+		standIns, err = s.standIns(ctx, relations, asOf)
+	}
+	if err != nil {
+		return summary, err
 	}
 	columns, types, texts := s.asText(bound, sql)
 	if mostRows < allRows {
@@ -124,7 +130,7 @@ func (s *Service) run(ctx context.Context, sql string, asOf time.Time, mostRows 
 		if err := to.Start(columns); err != nil {
 			return err
 		}
-		return warehouse.StreamValues(ctx, from, sqltext.With(earlier, texts), types, func(values []record.Value) error {
+		return warehouse.StreamValues(ctx, from, sqltext.With(standIns, texts), types, func(values []record.Value) error {
 			if summary.Rows++; summary.Rows > mostRows {
 				return problem.New(problem.TooLarge, "the result has more than %d rows; add a LIMIT, export it with a format, "+
 					"or raise limits.query_rows", mostRows)
@@ -132,9 +138,7 @@ func (s *Service) run(ctx context.Context, sql string, asOf time.Time, mostRows 
 			return to.Row(values)
 		})
 	})
-	if !asOf.IsZero() && asOf.Before(summary.FreshAsOf) {
-		summary.FreshAsOf = asOf
-	}
+	summary.FreshAsOf = earliest(summary.FreshAsOf, upTo)
 	return summary, err
 }
 
@@ -174,36 +178,4 @@ func refusePruned(ctx context.Context, from control.Reader, stores []*store.Stor
 		}
 	}
 	return err
-}
-
-// asOf gives named queries that stand in for the stores and views which a query reads, as they were at a time.
-func (s *Service) asOf(ctx context.Context, sql string, relations []warehouse.Relation, at time.Time) ([]string, error) {
-	var named []string
-	var add func(warehouse.Relation)
-	add = func(relation warehouse.Relation) {
-		var definition string
-		if found, view := s.plan.Resolve(relation); found != nil {
-			definition = sqltext.Name(found.Name) + " as (" + found.AsOf(at) + ")"
-		} else {
-			for _, use := range view.Uses {
-				add(use)
-			}
-			definition = sqltext.Name(view.Name) + " as " + sqltext.Enclose(view.Query)
-		}
-		if !slices.Contains(named, definition) {
-			named = append(named, definition)
-		}
-	}
-	for _, relation := range relations {
-		add(relation)
-	}
-	// A name with a schema would get past the stand-ins, and silently show today's rows.
-	missed, err := s.engine.Inspect(ctx, sqltext.With(named, "select 1 from "+warehouse.Subquery(sql)+" q"))
-	for _, relation := range missed {
-		if relation.Schema != "freshet" {
-			return nil, problem.New(problem.Invalid, "as-of applies to stores and views that are named without a schema, and "+
-				"%q is not; for the change log put a condition on _at, and for history on _from and _to", relation.Name)
-		}
-	}
-	return named, err
 }

@@ -31,6 +31,6 @@ func (f *floors) raise(store int, fresh time.Time) {
 // Succeed gives the service for a new plan, in which freshness goes on from where it is in this one.
 func (s *Service) Succeed(transfers *transfer.Runner) *Service {
 	next := New(transfers, s.heardUpTo)
-	next.floors = s.floors
+	next.floors, next.pools = s.floors, s.pools
 	return next
 }
