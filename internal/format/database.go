@@ -1,9 +1,12 @@
 package format
 
 import (
+	"bytes"
 	"encoding/base64"
 	"strconv"
 	"unicode/utf8"
+
+	"github.com/go-faster/jx"
 
 	"freshet/internal/project"
 	"freshet/internal/record"
@@ -47,6 +50,8 @@ func (l *Layout) setRow(to *record.Builder, row *Row) bool {
 			return false
 		case s.kind == record.Bytes:
 			to.SetBytes(record.FirstFieldColumn+i, value)
+		case s.kind == record.JSON && l.fitsJSON(value):
+			to.SetBytes(record.FirstFieldColumn+i, bytes.TrimSpace(value))
 		case s.kind == record.JSON || s.kind == record.Text && !utf8.Valid(value):
 			return false
 		case to.Convert(record.FirstFieldColumn+i, value, &s.notation, false) != nil:
@@ -54,6 +59,10 @@ func (l *Layout) setRow(to *record.Builder, row *Row) bool {
 		}
 	}
 	return true
+}
+
+func (l *Layout) fitsJSON(text []byte) bool {
+	return utf8.Valid(text) && !deeperThan(text, l.limits.Nesting-1) && jx.Valid(text) && !hasLoneSurrogate(text)
 }
 
 func (l *Layout) convertRow(to *record.Builder, row *Row) {
@@ -82,12 +91,30 @@ func (d *decoder) take(slot int, value []byte) {
 		c = cell{origin: cleared}
 	case s.kind == record.Bytes:
 		c = cell{raw: quote(base64.StdEncoding.EncodeToString(value)), origin: sent, direct: true}
+	case s.kind == record.JSON:
+		if c.spelling.form = written; !d.fitsJSON(value) {
+			d.spelled = d.spellRefused
+		}
+		if !utf8.Valid(value) {
+			c.raw, c.garbled = strconv.AppendQuoteToASCII([]byte("not UTF-8: "), string(value)), true
+		}
 	case !hides(s.masking) && !utf8.Valid(value):
 		// With its bytes spelled out it would be text, and pass the next time.
 		spelled := strconv.QuoteToASCII(string(value))
 		c = cell{raw: append(append([]byte("["), quote(spelled[1:len(spelled)-1])...), ']'), origin: sent, direct: true, garbled: true}
-	case s.kind == record.JSON:
-		c.spelling.form = written
 	}
 	d.cells[slot] = c
+}
+
+// spellRefused notes that the text of a json field is JSON. The next conversion would take it for a string, and pass it.
+func (d *decoder) spellRefused(to []byte) []byte {
+	for slot, c := range d.cells {
+		if c.refused && d.slots[slot].kind != record.JSON {
+			c.spelling.form = typed
+		}
+		if c.refused {
+			to = c.spelling.appendJSON(appendKey(to, sendersKey(quote(d.slots[slot].path))))
+		}
+	}
+	return to
 }

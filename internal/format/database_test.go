@@ -26,6 +26,10 @@ func TestARowOfADatabaseBecomesARecord(t *testing.T) {
 	}{
 		{"plain values", table, Row{Values: texts("1", "", "1.50", "\x00\xff", "-")}, values{"id": "1", "name": "", "amount": "1.50", "raw": "AP8="}},
 		{"JSON", table, Row{Values: texts("1", `"a"`, "-", "", `{"a": 1}`)}, values{"id": "1", "name": `"a"`, "raw": "", "doc": `{"a": 1}`}},
+		{
+			"bad JSON", table, Row{Values: texts("1", "-", "1,005", "-", "{")},
+			values{"id": "1"}.bad("amount", "1,005", `"1,005" is not a number`, `{"amount":"1,005","doc":"{","__spelled":{"amount":"t","doc":""}}`),
+		},
 		{"a delete", table, Row{Mode: record.Delete, Values: texts("1", "-", "-", "-", "-")}, values{"_mode": "delete", "id": "1"}},
 		{"no key", table, Row{Values: texts("-", "a", "-", "-", "-")}, values{"name": "a"}.lacking("id")},
 		{
