@@ -30,6 +30,11 @@ func (s *session) check() *cobra.Command {
 				true, project.Mistakes{}, append(project.Mistakes{}, bound.Project.Notes...),
 				int64(len(bound.Sources)), int64(len(bound.Stores)), int64(len(bound.Transfers)), int64(len(bound.Views)),
 			}
+			for _, view := range bound.Views {
+				if view.Direct != nil {
+					result.Transfers++
+				}
+			}
 			if !s.json && result.Warnings.Err() != nil {
 				for _, warning := range result.Warnings {
 					warning.Message = "warning: " + warning.Message

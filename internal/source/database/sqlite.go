@@ -28,7 +28,8 @@ var sqliteDialect = dialect{
 	// Times are text in several notations, and with any offset. The first part lets an index narrow them down. The last is
 	// for values that are no times at all.
 	since: func(name string, _ project.Column, earliest time.Time) string {
-		return name + " >= " + sqltext.String(earliest.AddDate(0, 0, -1).Format(dateLayout)) +
+		const largestOffset = 15 * time.Hour // that SQLite takes
+		return name + " >= " + sqltext.String(earliest.Add(-largestOffset).Format("2006-01-02 15")) +
 			" and coalesce(julianday(" + name + ") >= julianday('" + earliest.Format(secondLayout) + "'), true) or " + name + " <= ''"
 	},
 	tables: `select '', name, 1 from pragma_table_list where schema = 'main' and type = 'table' and name not like 'sqlite\_%' escape '\' order by name`,

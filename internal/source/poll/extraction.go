@@ -97,21 +97,33 @@ func (e *extraction) stage(ctx context.Context, w *staging.Writer) (err error) {
 
 // readAll is for a source without a cursor. Unless someone has asked for it, a table that is as it was stages nothing.
 func (e *extraction) readAll(ctx context.Context) error {
-	progress := func() {}
-	if e.why != routine || e.was.Polls == 0 {
-		progress = e.showCopy(ctx, "it has no cursor")
+	compared := e.why == routine && e.was.Polls > 0 && e.was.Cursor == ""
+	read := func(visit func([][]byte) error) error {
+		e.next.Sum = 0
+		err := e.conn.Read(ctx, e.Spec.Pull, e.selected, database.Rows{}, func(values [][]byte) error {
+			e.next.Sum += e.digester.digest(values)
+			return visit(values)
+		})
+		e.unchanged = compared && e.was.Sum == e.next.Sum
+		e.next.Still = e.unchanged
+		return err
 	}
-	err := e.conn.Read(ctx, e.Spec.Pull, e.selected, database.Rows{}, func(values [][]byte) error {
-		progress()
-		e.next.Sum += e.digester.digest(values)
-		return e.add(ctx, values)
-	})
 	if e.full = true; e.was.Cursor != "" {
 		e.window = []byte{}
-	} else {
-		e.unchanged = e.why == routine && e.was.Polls > 0 && e.was.Sum == e.next.Sum
 	}
-	return err
+	if compared && e.was.Still { // most likely it is again, and a draft would be written in vain
+		if err := read(func([][]byte) error { return nil }); err != nil || e.unchanged {
+			return err
+		}
+	}
+	progress := func() {}
+	if !compared {
+		progress = e.showCopy(ctx, "it has no cursor")
+	}
+	return read(func(values [][]byte) error {
+		progress()
+		return e.add(ctx, values)
+	})
 }
 
 // showCopy makes the reading of all rows part of the state. The function that it gives counts a row.

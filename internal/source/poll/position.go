@@ -24,8 +24,9 @@ type position struct {
 	Top *int64 `json:"top,omitempty"`
 	// Lost says why the floor no longer holds.
 	Lost string `json:"lost,omitempty"`
-	// Sum is of the digests of all rows, where there is no cursor.
-	Sum uint64 `json:"sum,omitempty"`
+	// Sum is of the digests of all rows, where there is no cursor. Still is true if the poll before had the same.
+	Sum   uint64 `json:"sum,omitempty"`
+	Still bool   `json:"still,omitempty"`
 }
 
 type sighting struct {

@@ -40,20 +40,27 @@ const (
 func (r *reader) Run(ctx context.Context, recycle <-chan struct{}, works func()) error {
 	defer r.pool.Hold()()
 	due := r.due
-	for r.due = (time.Time{}); ; due = time.Now().Add(r.Spec.Pull.Every) {
+	for r.due = (time.Time{}); ; works() {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-recycle:
-			r.due = due
+			if ctx.Err() == nil { // after a stop, the next start polls at once
+				r.due = due
+			}
 			return nil
 		case <-time.After(time.Until(due)):
 		}
-		// What blocks it is shown as its state, and is looked at again with each poll.
-		if err := r.poll(ctx, routine); err != nil && r.blocked.Load() == nil {
+		began := time.Now()
+		err := r.poll(ctx, routine)
+		pause := r.Spec.Pull.Every
+		if _, blocked := errors.AsType[*source.Blocked](err); blocked {
+			// It is shown as the state, and is looked at again: less often if that takes much reading.
+			pause = max(pause, 10*time.Since(began))
+		} else if err != nil {
 			return err
 		}
-		works()
+		due = time.Now().Add(pause)
 	}
 }
 
