@@ -277,3 +277,50 @@ func TestTheWindowIsBounded(t *testing.T) {
 		w.wantQuery("select count(*), sum(v) from copy", "70000 70070")
 	})
 }
+
+func TestAWidenedColumnCountsNoRowTwice(t *testing.T) {
+	oneShop(t, sourcetest.Postgres, "create table t (id integer, v numeric(6,1), ts STAMP)", polledRows, func(w shop) {
+		w.poll("insert into t values (1, 1.5, '2026-01-01 09:00:00')", 1)
+		w.poll("alter table t alter v type numeric(12,3), alter id type bigint; insert into t values (1, 0.125, '2026-01-01 09:00:00')", 1)
+		w.wantQuery("select v from log", "0.125; 1.500")
+	})
+}
+
+func TestWhatIsUndoneOrErasedIsNotPolledAgain(t *testing.T) {
+	oneShop(t, sourcetest.SQLite, stampedTable, polledRows+"chains: {nightly: {steps: [load: t]}}", func(w shop) {
+		w.poll("insert into t values (1, 1, '2026-01-01 09:00:00')", 1)
+		w.poll("insert into t values (2, 1, '2026-01-01 09:00:00')", 1)
+		w.undo("s-t-2")
+		w.erase("copy", "id = 1")
+		w.db.Run("insert into t values (3, 1, '2026-01-01 09:00:00')")
+		w.wantChain("nightly", "green")
+		w.wantQuery("select id from copy", "3")
+		whole := w.project
+		w.open("")
+		w.drop("source/t", "store/copy", "store/log")
+		w.open(whole)
+		w.poll("", 3)
+	})
+}
+
+func TestPollingMistakes(t *testing.T) {
+	oneShop(t, sourcetest.SQLite, "create table t (id integer, v integer, ts STAMP, name text); insert into t (name) values ('a')", polledSums, func(w shop) {
+		for _, mistake := range [][]string{
+			{"table: t", "table: tt", `connection "shop" has no table "tt"; did you mean "t"?`},
+			{"table: t", "query: select nope from t", "no such column: nope"},
+			{"table: t", "query: delete from t", "the database says"},
+			{"cursor: ts", "cursor: name", "has to be a timestamp, a date or a number"},
+			{"cursor: ts", "cursor: id, overlap: 5m", "is not a whole number"},
+			{", cursor: ts}", "}, init: without_data", "without a cursor there is none"},
+			{
+				", cursor: ts}}", "}}, web: {push: {}, fields: {id: bigint, v: bigint}}",
+				"transfers: {", "transfers: {web: {from: web, to: total, rules: {v: {sum: v}}}, ", `would lose what transfer "web" adds`,
+			},
+		} {
+			sound := w.project
+			w.write(w.edited(mistake[:len(mistake)-1]...))
+			w.wantRefusal("/v1/apply", nil, mistake[len(mistake)-1])
+			w.project = sound
+		}
+	})
+}

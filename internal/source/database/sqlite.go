@@ -86,7 +86,7 @@ func sqliteType(declared string, _, _ int64) project.Column {
 	switch {
 	case has("int") && !has("point") && !has("interval"):
 		return typed(record.BigInt)
-	case has("real") || has("floa") || has("doub"):
+	case has("real") || has("floa") || has("double"):
 		return typed(record.Double)
 	case has("bool"):
 		return typed(record.Boolean)

@@ -57,12 +57,14 @@ func cursorOf(s *project.Source) *cursor {
 
 // String tells cursors apart whose stamps cannot be compared.
 func (c *cursor) String() string {
-	if c.kind == record.Date {
-		return c.column.Name + " (timestamp)"
-	} else if c.kind == record.BigInt {
-		return c.column.Name + " (number)"
+	switch c.kind {
+	case record.BigInt:
+		return c.column.Name + " (a number)"
+	case record.TimestampTZ:
+		return c.column.Name + " (a time with a zone)"
+	default:
+		return c.column.Name + " (a time)"
 	}
-	return c.column.Name + " (" + record.Type{Kind: c.kind}.String() + ")"
 }
 
 func (c *cursor) stamp(value []byte) int64 {
@@ -112,13 +114,19 @@ func (c *cursor) present(now time.Time, zone *time.Location) int64 {
 
 // readBack gives the stamp from which on rows may still come, once one with the given stamp has been seen.
 func (c *cursor) readBack(highest int64) int64 {
-	floor := highest - c.overlap
-	if floor > highest || highest == everything {
+	switch floor := highest - c.overlap; {
+	case floor > highest || highest == everything:
 		return everything
-	} else if c.kind == record.Date {
+	case c.kind == record.BigInt:
+		return floor
+	case floor < earliestFloor:
+		return everything
+	case c.kind == record.Date:
 		return time.UnixMicro(floor).UTC().Truncate(24 * time.Hour).UnixMicro()
-	} else if c.kind != record.BigInt && time.UnixMicro(floor).UTC().Year() < 1800 {
-		return everything // not every database can compare with so early a time
+	default:
+		return floor
 	}
-	return floor
 }
+
+// earliestFloor is a time with which every database can still compare.
+var earliestFloor = time.Date(1800, 1, 1, 0, 0, 0, 0, time.UTC).UnixMicro()
