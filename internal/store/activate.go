@@ -143,11 +143,11 @@ func (a *activation) fold(ctx context.Context) error {
 }
 
 func (a *activation) findRows(ctx context.Context) error {
-	keys, err := a.compute(ctx, "bounds")
+	keys, err := a.computeSorted(ctx, "bounds")
 	if err != nil {
 		return err
 	}
-	stored, err := a.compute(ctx, "stored")
+	stored, err := a.computeSorted(ctx, "stored")
 	a.Unique = keys == a.Count && a.arePlain()
 	a.AllNew = a.Unique && stored == 0 && a.mayGoInAsTheyAre()
 	return err

@@ -19,7 +19,6 @@ select {{.Keys ""}}, max(_order) as _last,
 from {{.Relation}} r
 {{if and .Befores (not .Subtracts)}} where _mode <> 'before' {{end}}
 group by {{.Keys ""}}
-{{if .Sliced}} order by _last {{end}}
 {{end}}
 
 {{/* stored: the current rows of those keys. This is the one search through the store. */}}
@@ -29,7 +28,6 @@ select s.{{.RowID}} as _row, b._last {{if .NeedsStoredKeys}}, {{.Keys "b"}}{{end
 from {{.Table}} s
 join _bounds b on {{.SameKey "b" "s"}}
 where s._closed = 0
-{{if .Sliced}} order by b._last {{end}}
 {{end}}
 
 {{/* stale: the records whose version is below the newest that their row has had since it was last deleted. */}}
@@ -143,7 +141,6 @@ from {{.Relation}} r
 join (
     select b._last, r._order as _early from {{.Relation}} r join _bounds b on {{.SameKey "b" "r"}} and r._order < b._last
 ) e on e._early = r._order
-order by _last
 {{end}}
 
 {{/* net: the row that each key of a standard store ends up with. */}}

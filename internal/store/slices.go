@@ -23,11 +23,32 @@ func (a *activation) WithinSlice() bool { return a.slice.Len() > 0 }
 // InSlice is the condition that the _order of a key's last record is in the slice at hand.
 func (a *activation) InSlice(last string) string { return a.slice.Holds(last) }
 
+// computeSorted is compute for a table that slices read by _last. The wide rows of a large fold are sorted by a statement
+// of their own, because a sort and a join that both spill can each take half of the memory.
+func (a *activation) computeSorted(ctx context.Context, statement string) (int64, error) {
+	if !a.Sliced() {
+		return a.compute(ctx, statement)
+	}
+	const unsorted = "_unsorted"
+	query := statements.Render(statement, a)
+	if a.Folds() && a.Count > a.AtOnce {
+		if _, err := a.tx.Compute(ctx, unsorted, query); err != nil {
+			return 0, err
+		}
+		query = "select * from " + unsorted
+	}
+	rows, err := a.tx.Compute(ctx, "_"+statement, query+" order by _last")
+	if err != nil {
+		return 0, err
+	}
+	return rows, a.tx.Drop(ctx, unsorted)
+}
+
 // writeSlices takes the keys a slice at a time, by their last records. DuckDB can run out of memory on a join of wide
 // rows that it has to spill.
 func (a *activation) writeSlices(ctx context.Context) error {
 	if a.Folds() && !a.Unique {
-		if _, err := a.compute(ctx, "earlier"); err != nil {
+		if _, err := a.computeSorted(ctx, "earlier"); err != nil {
 			return err
 		}
 	}

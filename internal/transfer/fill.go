@@ -96,6 +96,11 @@ func (m *member) fillInShares(ctx context.Context, f *filling, filled string, mo
 			return err
 		}
 	}
+	for _, purpose := range []string{"share", "chains0", "chains1"} {
+		if err := m.tx.Drop(ctx, m.table(purpose)); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 
