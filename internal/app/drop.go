@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"freshet/internal/api"
@@ -20,11 +21,20 @@ func (a *App) Drop(ctx context.Context, names []string, how api.Manner, by strin
 	if err != nil {
 		return outcome, err
 	}
+	remains, err := a.remains(ctx)
+	if err != nil {
+		return outcome, err
+	}
 	var drops []plan.Drop
+	var objects []string
 	bound, err := a.bind(ctx, spec, askFirst, func(spec *project.Project, catalog *plan.Catalog) (err error) {
-		drops, err = catalog.Drop(spec, names)
+		objects = withoutConnections(names, remains, catalog.Holds)
+		drops, err = catalog.Drop(spec, objects)
 		return err
 	})
+	if err == nil {
+		remains, err = doomed(remains, slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(objects, name) }), drops, bound)
+	}
 	if err != nil {
 		return outcome, err
 	}
@@ -35,6 +45,9 @@ func (a *App) Drop(ctx context.Context, names []string, how api.Manner, by strin
 			return outcome, err
 		}
 		outcome.Objects = append(outcome.Objects, api.Loss{Drop: drop, Contents: contents, Notes: bound.Consequences(drop)})
+	}
+	for _, r := range remains {
+		outcome.Objects = append(outcome.Objects, lossOf(r, spec))
 	}
 	outcome.Changes = slices.DeleteFunc(bound.Changes(), func(c plan.Change) bool {
 		return slices.ContainsFunc(drops, func(d plan.Drop) bool { return d.Ref == c.Ref })
@@ -48,7 +61,11 @@ func (a *App) Drop(ctx context.Context, names []string, how api.Manner, by strin
 	if err := plan.FinishDrops(a.alive, a.staging, a.engine); err != nil {
 		return outcome, err
 	}
-	return outcome, a.adopt() // a source that is still in the project begins anew
+	err = a.adopt() // a source that is still in the project begins anew
+	for _, r := range remains {
+		err = errors.Join(err, a.remove(ctx, r, spec))
+	}
+	return outcome, err
 }
 
 // projectForDrop leaves the edits in the folder alone if the objects are left out of the project that runs.

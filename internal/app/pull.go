@@ -12,11 +12,12 @@ import (
 	"freshet/internal/problem"
 	"freshet/internal/project"
 	"freshet/internal/source"
+	"freshet/internal/source/cdc"
 	"freshet/internal/source/poll"
 )
 
 // kinds are the ways of reading databases.
-var kinds = map[string]source.Kind{"poll": &poll.Kind{}}
+var kinds = map[string]source.Kind{"cdc": cdc.Kind{}, "poll": &poll.Kind{}}
 
 func kindOf(pull *project.Pull) source.Kind {
 	if pull.CDC && !pull.DirectOnly {
@@ -113,6 +114,7 @@ func (a *App) pull(ctx context.Context, name string, full bool) error {
 	if now, err := current.Transfers.Plan.Source(name); err != nil || now.Stream != before.Stream || current.readers[now.Stream] == nil {
 		return problem.New(problem.Conflict, "source %q was changed during this call; run it again", name)
 	}
+	defer current.Daemon.Hurry(name) // the load may have mended what its stream was failing on
 	return current.readers[before.Stream].Load(ctx, name, full)
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"freshet/internal/api"
 	"freshet/internal/plan"
+	"freshet/internal/project"
 )
 
 func (s *session) drop() *cobra.Command {
@@ -15,7 +16,8 @@ func (s *session) drop() *cobra.Command {
 	command := &cobra.Command{
 		Use: "drop NAME...", Short: "Remove an object's data", Args: cobra.MinimumNArgs(1),
 		Long: "An object that is left out of the project is dropped for good. A store that is in it is created anew, as the\n" +
-			"file has it now, and loaded again. Where a name is ambiguous, write source/NAME, store/NAME or transfer/NAME.",
+			"file has it now, and loaded again. Where a name is ambiguous, write source/NAME, store/NAME or transfer/NAME.\n" +
+			"Dropping a connection that is no longer read removes its replication slot and publications from its database.",
 		RunE: func(c *cobra.Command, args []string) error {
 			s.leavePlan, order.Names = true, args
 			return s.confirm(c.Context(), given, "Drop this data? It cannot be undone.", func(dryRun bool) error {
@@ -51,6 +53,8 @@ func describeContents(kind string, c plan.Contents) string {
 	switch kind {
 	case plan.StoreKind:
 		return count(c.Rows, "row") + ", " + count(c.Versions, "version")
+	case project.ConnectionKind:
+		return "its place in the database's log"
 	case plan.SourceKind:
 		return count(c.Staged, "staged record") + ", " + count(c.Requests, "request")
 	default:

@@ -118,8 +118,10 @@ func (d *Daemon) pulling(ctx context.Context, s *plan.Source) (*Pulling, *Stall,
 	}
 	state, err := p.State(ctx, s.Name)
 	status := &Pulling{State: "current", FreshAsOf: state.FreshAt, Copy: state.Copy, Connection: s.Spec.Pull.Connection.Name, Notes: s.Spec.Pull.Found.Notes}
-	if state.Retained >= 0 {
-		status.RetainedLog = &state.Retained
+	if retainer, ok := p.Reader.(source.Retainer); ok {
+		if bytes, known := retainer.Retained(ctx); known {
+			status.RetainedLog = &bytes
+		}
 	}
 	p.mutex.Lock()
 	defer p.mutex.Unlock()

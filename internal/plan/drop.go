@@ -54,6 +54,11 @@ func (c *Catalog) Drop(spec *project.Project, names []string) ([]Drop, error) {
 	return c.dropping, nil
 }
 
+// Holds reports whether an object of this name has data.
+func (c *Catalog) Holds(name string) bool {
+	return slices.ContainsFunc(c.holdings(), func(h Holding) bool { return h.Is(name) })
+}
+
 func (h Holding) takesAlong(transfer Holding) bool {
 	return h.Kind != TransferKind && (transfer.From == h.Name || transfer.To == h.Name)
 }

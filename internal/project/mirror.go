@@ -115,7 +115,7 @@ func (r *reader) mirrorTables(c *Connection) {
 	for _, id := range slices.Sorted(maps.Keys(r.project.Tables)) {
 		table := r.project.Tables[id]
 		switch {
-		case !c.Mirrors(id, table):
+		case !c.Mirrors(id, table) || table.Missing:
 		case table.Unusable != "":
 			r.project.Notes.Add(m.At, "connection %q: %s.%s is left out: %s", c.Name, table.Schema, table.Name, table.Unusable)
 		default:

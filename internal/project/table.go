@@ -28,6 +28,7 @@ type Table struct {
 	Notes       []string `json:"notes,omitempty"`
 	// Unusable says why there is no such table, or why it cannot be read.
 	Unusable string `json:"unusable,omitempty"`
+	Missing  bool   `json:"missing,omitempty"` // there is no such table
 	// Refused is set where the table has changed in a way that the project cannot follow. The rest is as it was before.
 	Refused *Refusal `json:"refused,omitempty"`
 }

@@ -55,6 +55,12 @@ type Reader interface {
 	State(ctx context.Context, source string) (State, error)
 }
 
+// Retainer is a Reader for which its database keeps log.
+type Retainer interface {
+	// Retained says how much. It may take a moment to ask the database.
+	Retained(ctx context.Context) (bytes int64, known bool)
+}
+
 // State is how a pulled source stands.
 type State struct {
 	// FreshAt is a time at which the database had nothing that is not staged now. It is Never before the first load.

@@ -59,3 +59,14 @@ func (s *Staging) Drop(ctx context.Context, source string) error {
 	maps.DeleteFunc(s.schemas, func(key schemaKey, _ record.Schema) bool { return key.source == source })
 	return err
 }
+
+// EndStream removes a stream that no source belongs to any more, in one transaction with last.
+func (s *Staging) EndStream(ctx context.Context, stream string, last func(*Writer) error) error {
+	return s.Write(ctx, stream, func(w *Writer) error {
+		if err := last(w); err != nil {
+			return err
+		}
+		_, err := w.Tx.Exec(ctx, "delete from streams where name = $1", stream)
+		return err
+	})
+}

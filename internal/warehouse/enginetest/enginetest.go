@@ -29,7 +29,7 @@ var (
 		server, err = testpg.Start(context.Background(), settings...)
 		return err
 	})
-	settings  = []string{"fsync=off", "max_connections=300"}
+	settings  = []string{"fsync=off", "max_connections=300", "wal_level=logical", "max_replication_slots=50", "max_wal_senders=50"}
 	databases atomic.Int64
 )
 

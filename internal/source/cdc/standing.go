@@ -1,0 +1,174 @@
+package cdc
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"freshet/internal/control"
+	"freshet/internal/project"
+)
+
+// standing is what is stored about a source's table, from the end of its first copy on.
+type standing struct {
+	// Why it is out of step; empty while it is in step. It was in step up to FreshAt.
+	Why     string    `json:"why,omitempty"`
+	FreshAt time.Time `json:"fresh_at,omitzero"`
+	// Held keeps it from being copied until someone asks for that.
+	Held bool `json:"held,omitempty"`
+	// HasAllRows is false if it began without data, and has not been copied since.
+	HasAllRows bool `json:"has_all_rows,omitempty"`
+
+	Shape *shape           `json:"shape"`
+	Takes map[string]taken `json:"takes"`          // by field
+	Gone  []string         `json:"gone,omitempty"` // the columns that have been dropped since the copy
+}
+
+// taken is how a field gets its values.
+type taken struct {
+	Column  string          `json:"column"`
+	Masking project.Masking `json:"masking,omitempty"`
+}
+
+func takesOf(spec *project.Source) map[string]taken {
+	takes := map[string]taken{}
+	for _, field := range spec.Fields {
+		take := taken{Column: field.From}
+		for _, mask := range spec.Masks {
+			if strings.EqualFold(mask.Path, field.From) {
+				take.Masking = mask.Masking
+			}
+		}
+		takes[field.Name] = take
+	}
+	return takes
+}
+
+func loadStandings(ctx context.Context, from control.Reader, stream string) (map[string]standing, error) {
+	standings := map[string]standing{}
+	query := control.Select(from, "select source, standing from captured_tables where stream = $1", stream)
+	return standings, query.Each(ctx, func(rows *sql.Rows) error {
+		var name string
+		var text []byte
+		var one standing
+		if err := rows.Scan(&name, &text); err != nil {
+			return err
+		}
+		err := json.Unmarshal(text, &one)
+		standings[name] = one
+		return err
+	})
+}
+
+func (s standing) save(ctx context.Context, tx control.Tx, stream, source string) error {
+	const save = `insert into captured_tables values ($1, $2, $3)
+		on conflict (source) do update set stream = excluded.stream, standing = excluded.standing`
+	text, err := json.Marshal(s)
+	if err == nil {
+		_, err = tx.Exec(ctx, save, source, stream, string(text))
+	}
+	return err
+}
+
+func (s standing) isInStep() bool { return s.Shape != nil && s.Why == "" }
+
+// following gives the standing for a shape that needs no copy.
+func (s standing) following(now *shape, takes map[string]taken) standing {
+	for _, was := range s.Shape.Columns {
+		if _, kept := now.column(was.Name); !kept {
+			s.Gone = append(slices.Clip(s.Gone), was.Name)
+		}
+	}
+	s.Shape, s.Takes = now, takes
+	return s
+}
+
+// unmasked names a column that has lost its mask along with its name, or gives nothing.
+func (s standing) unmasked(now *shape, takes map[string]taken) string {
+	if s.Shape == nil || s.Shape.OID != now.OID {
+		return ""
+	}
+	for _, take := range takes {
+		column, _ := now.column(take.Column)
+		for _, earlier := range s.Takes {
+			was, _ := s.Shape.column(earlier.Column)
+			if was.Number == column.Number && was.Name != column.Name && earlier.Masking != "" && take.Masking == "" {
+				return fmt.Sprintf("column %q was masked, and under its new name %q it is not", was.Name, column.Name)
+			}
+		}
+	}
+	return ""
+}
+
+// divergence says why staging may not have the rows that the table has, though it has all of the log. Mostly that is nothing.
+func (s standing) divergence(now *shape, takes map[string]taken) string {
+	was := s.Shape
+	switch {
+	case was.OID != now.OID:
+		return "another table has taken its name"
+	case !maps.Equal(was.Published, now.Published):
+		return "it was taken out of its publication"
+	case !slices.Equal(was.Key, now.Key) || was.Identity != now.Identity:
+		return "its key or replica identity has changed"
+	}
+	rewritten := false
+	for oid, leaf := range was.Leaves {
+		if _, kept := now.Leaves[oid]; !kept {
+			return "a partition was dropped or detached"
+		}
+		rewritten = rewritten || now.Leaves[oid].File != leaf.File
+	}
+	for oid, leaf := range now.Leaves {
+		if _, known := was.Leaves[oid]; !known && leaf.Attached {
+			return "a partition was attached"
+		}
+	}
+	if rewritten && now.Partitioned { // the log leaves out the truncation of one partition
+		return "a partition was truncated or rewritten"
+	}
+	for _, field := range slices.Sorted(maps.Keys(takes)) {
+		if why := s.fieldDivergence(now, field, takes[field], rewritten); why != "" {
+			return fmt.Sprintf("column %q %s", takes[field].Column, why)
+		}
+	}
+	return ""
+}
+
+func (s standing) fieldDivergence(now *shape, field string, take taken, rewritten bool) string {
+	column, _ := now.column(take.Column)
+	was, existed := s.Shape.column(take.Column)
+	earlier, wasTaken := s.Takes[field]
+	switch {
+	case existed && was.Number != column.Number || slices.Contains(s.Gone, column.Name):
+		return "is not the one that had its name"
+	case !existed && column.Number <= s.Shape.LastNumber:
+		return "was renamed"
+	case !existed && (column.Filled || rewritten || s.missedColumns(now)):
+		return "was added with values"
+	case !existed:
+		return ""
+	case !wasTaken || earlier.Column != take.Column:
+		return "was not read before"
+	case earlier.Masking != take.Masking:
+		return "has another mask"
+	case rewritten && was.Version != column.Version:
+		return "was converted"
+	}
+	for oid, label := range was.Labels {
+		if column.Labels[oid] != label {
+			return "has a renamed value"
+		}
+	}
+	return ""
+}
+
+// missedColumns reports whether any have come and gone between two looks. The log may have one under the name of a later one.
+func (s standing) missedColumns(now *shape) bool {
+	added := slices.DeleteFunc(slices.Clone(now.Columns), func(c column) bool { return c.Number <= s.Shape.LastNumber })
+	return len(added) < now.LastNumber-s.Shape.LastNumber
+}
