@@ -15,7 +15,7 @@ import (
 func smallOptions(t *testing.T) options {
 	t.Helper()
 	opts, err := parseOptions(strings.Fields(
-		"-rows 301 -filerows 501 -changes 1001 -bodies 400 -singles 640 -duration 100ms -runs 1 -chdb ../.cache/chdb"))
+		"-rows 301 -filerows 501 -changes 1001 -bodies 400 -singles 640 -duration 100ms -runs 1 -copyrows 301 -tables 3 -chdb ../.cache/chdb"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -24,8 +24,11 @@ func smallOptions(t *testing.T) options {
 
 func TestPeersAgreeWithTheLedger(t *testing.T) {
 	opts := smallOptions(t)
-	for _, c := range []*contender{postgresContender, clickHouseContender, duckDBContender} {
+	for _, c := range []*contender{postgresContender, replicaContender, clickHouseContender, duckDBContender} {
 		for _, keys := range opts.keys {
+			if c == replicaContender && keys == textKeys { // each of its workloads starts two servers
+				continue
+			}
 			t.Run(c.name+"/"+string(keys), func(t *testing.T) {
 				if testing.Short() && c != duckDBContender {
 					t.Skip("-short leaves out the servers")

@@ -37,6 +37,7 @@ const (
 
 type freshet struct {
 	binary, dir string
+	settings    string // the lines of the project that are not about its objects
 	data        dataset
 	api         endpoint
 	process     *child.Process
@@ -52,10 +53,11 @@ func startProject(ctx context.Context, pattern, dir string, data dataset, opts o
 	if _, err := exec.LookPath(opts.freshetPath); err != nil {
 		return nil, notInstalledError{fmt.Errorf("there is no program %s; run `make build`", opts.freshetPath)}
 	}
-	project := fmt.Sprintf(pattern, joinColumns(data.columns(), "      {name}: {type}", "\n")) + opts.settings
+	settings := opts.settings
 	if opts.memory != "" {
-		project += "memory: " + opts.memory + "\n"
+		settings += "memory: " + opts.memory + "\n"
 	}
+	project := strings.Replace(pattern, "%s", joinColumns(data.columns(), "      {name}: {type}", "\n"), 1) + settings
 	if err := os.WriteFile(filepath.Join(dir, "freshet.yaml"), []byte(project), 0o600); err != nil {
 		return nil, err
 	}
@@ -63,7 +65,7 @@ func startProject(ctx context.Context, pattern, dir string, data dataset, opts o
 	if err != nil {
 		return nil, err
 	}
-	f := &freshet{binary: opts.freshetPath, dir: dir, data: data, api: newEndpoint("tcp", fmt.Sprintf("127.0.0.1:%d", port), rand.Text())}
+	f := &freshet{binary: opts.freshetPath, dir: dir, settings: settings, data: data, api: newEndpoint("tcp", fmt.Sprintf("127.0.0.1:%d", port), rand.Text())}
 
 	cmd := exec.Command(f.binary, "-C", dir, "serve", "--listen", f.api.address)
 	cmd.Env = append(os.Environ(), "FRESHET_TOKEN="+f.api.token)

@@ -114,7 +114,7 @@ type onPostgres struct {
 }
 
 func startOnPostgres(ctx context.Context, dir string, data dataset, opts options) (system, error) {
-	server, err := startPostgresServer(ctx)
+	server, err := startPostgresServer(ctx, withoutSenders...)
 	if err != nil {
 		return nil, err
 	}

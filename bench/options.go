@@ -16,27 +16,32 @@ type options struct {
 	contenders []*contender
 
 	rows, changes, singles, fileRows, bigFile, rounds int64
+	copyRows, transactionRows                         int64
 	bodySizes                                         []int64
-	runs                                              int
+	runs, tables                                      int
 	seed                                              uint64
 
 	peerLimit, readerPause, delayDuration time.Duration
 
 	freshetPath, chdbDir, memory string
-	settings                     string // further lines of the project file
+	settings                     string   // further lines of the project file
+	sourceSettings               []string // of a PostgreSQL server that is followed
 }
 
 func parseOptions(args []string) (options, error) {
 	var o options
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
-	only := flags.String("only", "bulk,groupby,single,delay,file,bigfile,reload,undo", "workloads; churn is left out by default")
-	keys := flags.String("keys", "int,text", "kinds of key; bulk, groupby and file run with both, the others with int")
-	systems := flags.String("systems", "freshet,rules,stack,postgres,clickhouse,duckdb",
-		"systems; rules and stack are variants of Freshet, and so is onpostgres, which is left out by default")
+	only := flags.String("only", "bulk,groupby,single,delay,file,bigfile,reload,undo,copy,catchup,transaction,tables", "workloads; churn is left out by default")
+	keys := flags.String("keys", "int,text", "kinds of key; bulk, groupby, file, copy and catchup run with both, the others with int")
+	systems := flags.String("systems", "freshet,rules,stack,mirror,postgres,replica,clickhouse,duckdb",
+		"systems; mirror and replica follow PostgreSQL; rules and stack are variants of Freshet, and so is onpostgres, which is left out by default")
 	bodies := flags.String("bodies", "20000,200000", "bulk: records per body; each size gets its own runs")
 	flags.Int64Var(&o.rows, "rows", 10_000_000, "rows in the store before the first run")
 	flags.Int64Var(&o.fileRows, "filerows", 2_000_000, "file, reload and undo: rows that are loaded")
-	flags.Int64Var(&o.changes, "changes", 2_000_000, "bulk: changes per run")
+	flags.Int64Var(&o.changes, "changes", 2_000_000, "bulk and catchup: changes per run")
+	flags.Int64Var(&o.copyRows, "copyrows", 5_000_000, "copy: rows in the table")
+	flags.Int64Var(&o.transactionRows, "txrows", 10_000_000, "transaction: rows that it updates")
+	flags.IntVar(&o.tables, "tables", 200, "tables: how many")
 	flags.Int64Var(&o.singles, "singles", 64_000, "single: pushes per run")
 	flags.Int64Var(&o.bigFile, "big", 5_000_000_000, "bigfile: bytes in the file")
 	flags.Int64Var(&o.rounds, "rounds", 20_000, "churn: replacements")
@@ -44,7 +49,7 @@ func parseOptions(args []string) (options, error) {
 	flags.Uint64Var(&o.seed, "seed", 1, "seed of the data")
 	flags.DurationVar(&o.peerLimit, "limit", 10*time.Second, "bulk: a peer gets no further bodies after this long; 0 for no limit")
 	flags.DurationVar(&o.readerPause, "pause", time.Second, "bulk: the reader's pause between queries")
-	flags.DurationVar(&o.delayDuration, "duration", 15*time.Second, "delay: length of a run")
+	flags.DurationVar(&o.delayDuration, "duration", 15*time.Second, "delay and tables: length of a run")
 	flags.StringVar(&o.freshetPath, "freshet", "bin/freshet", "Freshet's binary")
 	flags.StringVar(&o.memory, "memory", "", "Freshet's memory setting, such as 1GB; by default it has none")
 	flags.StringVar(&o.chdbDir, "chdb", ".cache/chdb", "folder in which npm installed chdb")
@@ -53,8 +58,8 @@ func parseOptions(args []string) (options, error) {
 	switch {
 	case flags.NArg() > 0:
 		return o, fmt.Errorf("unexpected argument %q; lists are separated by commas", flags.Arg(0))
-	case o.rows < 1 || o.changes < 1 || o.rounds < 1 || o.runs < 1:
-		return o, errors.New("-rows, -changes, -rounds and -runs must be at least 1")
+	case o.rows < 1 || o.changes < 1 || o.rounds < 1 || o.runs < 1 || o.copyRows < 1 || o.transactionRows < 1 || o.tables < 1:
+		return o, errors.New("-rows, -changes, -rounds, -runs, -copyrows, -txrows and -tables must be at least 1")
 	case o.fileRows < leastFileRows:
 		return o, fmt.Errorf("-filerows must be at least %d", leastFileRows)
 	case o.singles < singleClients:

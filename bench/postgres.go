@@ -20,6 +20,7 @@ func postgresSettings(more ...string) []string {
 	return append([]string{
 		"shared_buffers=4GB", "work_mem=256MB", "maintenance_work_mem=1GB", "temp_buffers=256MB",
 		"wal_buffers=64MB", "max_wal_size=16GB", "checkpoint_timeout=30min", "random_page_cost=1.1",
+		"wal_retrieve_retry_interval=20ms",                                    // or a subscription would wait up to 5 s before each start and each table's copy
 		fmt.Sprintf("max_parallel_workers_per_gather=%d", runtime.NumCPU()-1), // the leader works too
 	}, more...)
 }
@@ -45,11 +46,13 @@ type postgres struct {
 	data    dataset
 	writer  *pgconn.PgConn
 	readers *pgxpool.Pool
-	replica *pgxpool.Pool // nil until it is asked for
 }
 
-func startPostgresServer(ctx context.Context) (*testpg.Server, error) {
-	server, err := testpg.Start(ctx, postgresSettings("wal_level=minimal", "max_wal_senders=0")...)
+// withoutSenders spares a server that nobody follows some of its log.
+var withoutSenders = []string{"wal_level=minimal", "max_wal_senders=0"}
+
+func startPostgresServer(ctx context.Context, settings ...string) (*testpg.Server, error) {
+	server, err := testpg.Start(ctx, postgresSettings(settings...)...)
 	if errors.Is(err, testpg.ErrNotInstalled) {
 		return nil, notInstalledError{err}
 	}
@@ -57,7 +60,11 @@ func startPostgresServer(ctx context.Context) (*testpg.Server, error) {
 }
 
 func startPostgres(ctx context.Context, dir string, data dataset, _ options) (system, error) {
-	server, err := startPostgresServer(ctx)
+	return openPostgres(ctx, dir, data, withoutSenders...)
+}
+
+func openPostgres(ctx context.Context, dir string, data dataset, settings ...string) (*postgres, error) {
+	server, err := startPostgresServer(ctx, settings...)
 	if err != nil {
 		return nil, err
 	}
@@ -82,10 +89,8 @@ func (p *postgres) disconnect() {
 	if p.writer != nil {
 		_ = p.writer.Close(context.Background()) // nothing is left to commit
 	}
-	for _, pool := range []*pgxpool.Pool{p.readers, p.replica} {
-		if pool != nil {
-			pool.Close()
-		}
+	if p.readers != nil {
+		p.readers.Close()
 	}
 }
 

@@ -31,7 +31,8 @@ func newReport(machine string, opts options) *report {
 	r.remark(machine)
 	r.remark(fmt.Sprintf("Medians of %d consecutive runs, on a store that starts with %s rows (seed %d).",
 		opts.runs, formatNumber(float64(opts.rows)), opts.seed))
-	r.remark(fmt.Sprintf("A file has %s rows. The large file, the reload, undo and churn run once.", formatNumber(float64(opts.fileRows))))
+	r.remark(fmt.Sprintf("A file has %s rows, and a table that is copied %s. A figure without a range is from one run.",
+		formatNumber(float64(opts.fileRows)), formatNumber(float64(opts.copyRows))))
 	if opts.peerLimit > 0 {
 		r.remark(fmt.Sprintf("A bulk run has %s changes; a peer's is cut short after %s.",
 			formatNumber(float64(opts.changes)), opts.peerLimit))
@@ -89,13 +90,13 @@ func (t *table) markdown() string {
 
 // compare says how many times better Freshet's median is than a peer's, and whether that is enough.
 func (t *table) compare(other entry, required float64) (lead, verdict string) {
-	if other.contender == freshetContender {
+	if other.contender == t.ours() {
 		return "", ""
 	}
 	if required > 0 {
 		verdict = fmt.Sprintf("%g×", required)
 	}
-	i := slices.IndexFunc(t.entries, func(e entry) bool { return e.contender == freshetContender })
+	i := slices.IndexFunc(t.entries, func(e entry) bool { return e.contender == t.ours() })
 	if i < 0 {
 		return "", verdict
 	}

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"os"
+	"time"
 )
 
 const preloadBodySize = 200_000
@@ -37,17 +39,20 @@ func (s *store) preload(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
 	records := s.upcoming(s.data.rows)
-	err := s.system.Preload(ctx, func(yield func([]byte) bool) {
+	if err := s.system.Preload(ctx, s.bodies(records)); err != nil {
+		return err
+	}
+	return s.verify(ctx, s.system.Query, records)
+}
+
+func (s *store) bodies(records span) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
 		for piece := range records.split(preloadBodySize) {
 			if !yield(s.data.body(piece, s.encode)) {
 				return
 			}
 		}
-	})
-	if err != nil {
-		return err
 	}
-	return s.verify(ctx, s.system.Query, records)
 }
 
 // upcoming returns the next records that the system has not been sent.
@@ -90,4 +95,21 @@ func (s *store) takePeaks() string {
 		return reporter.TakePeaks()
 	}
 	return ""
+}
+
+// timeUntilRight times some work, and the checksum that shows that it has brought the records.
+func (s *store) timeUntilRight(ctx context.Context, records span, work func(context.Context) error) ([]figure, error) {
+	began := time.Now()
+	if err := work(ctx); err != nil {
+		return nil, err
+	}
+	working := time.Since(began)
+	checksum, err := s.system.Query(ctx, s.dialect.checksum(s.data.keys))
+	if err != nil {
+		return nil, err
+	}
+	count, took := float64(records.count()), time.Since(began)
+	return []figure{
+		{"records/s", count / took.Seconds()}, {"records/s before the checksum", count / working.Seconds()}, {"seconds", took.Seconds()},
+	}, s.check(checksum, records)
 }

@@ -39,11 +39,6 @@ type singlePusher interface {
 	PushSingly(ctx context.Context, records span, clients int) (time.Duration, error)
 }
 
-// A replicator's delay is measured on a replica, not where the records were pushed.
-type replicator interface {
-	Replica(ctx context.Context) (queryFunc, error)
-}
-
 // A peakReporter describes its highest use of resources since it was last asked.
 type peakReporter interface {
 	TakePeaks() string
@@ -66,8 +61,8 @@ var (
 	duckDBContender     = &contender{"duckdb", "DuckDB", appendNDJSON, standardSQL, startDuckDB}
 
 	contenders = []*contender{
-		freshetContender, rulesContender, stackContender, onPostgresContender,
-		postgresContender, clickHouseContender, duckDBContender,
+		freshetContender, rulesContender, stackContender, onPostgresContender, mirrorContender,
+		postgresContender, replicaContender, clickHouseContender, duckDBContender,
 	}
 )
 

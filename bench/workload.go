@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -10,6 +11,7 @@ import (
 type workload struct {
 	name          string // in -only
 	title         string
+	subject       *contender // that is compared with the peers; nil for Freshet with pushes
 	peers         []peer
 	intKeysOnly   bool
 	lowerIsBetter bool
@@ -35,8 +37,7 @@ func (c *contender) isVariant() bool {
 	return c == rulesContender || c == stackContender || c == onPostgresContender
 }
 
-// allWorkloads lists the workloads in the order in which they run on a store. The delay is the last on the preloaded
-// one, because it leaves PostgreSQL with a replica to feed.
+// allWorkloads lists the workloads in the order in which they run on a store.
 func allWorkloads(bodySizes []int64) []workload {
 	all := []workload{bulkWorkload(bodySizes[0]), groupByWorkload}
 	all[0].peers = append(all[0].peers,
@@ -44,13 +45,16 @@ func allWorkloads(bodySizes []int64) []workload {
 	for _, size := range bodySizes[1:] {
 		all = append(all, bulkWorkload(size))
 	}
-	return append(all, singleWorkload, delayWorkload, fileWorkload, bigFileWorkload, reloadWorkload, undoWorkload, churnWorkload)
+	return append(all, singleWorkload, catchUpWorkload, delayWorkload, fileWorkload, bigFileWorkload, reloadWorkload, undoWorkload,
+		churnWorkload, copyWorkload, transactionWorkload, tablesWorkload)
 }
 
 func (w workload) appliesTo(c *contender, keys keyKind) bool {
 	_, isPeer := w.peer(c)
-	return (isPeer || c == freshetContender) && (keys == intKeys || !w.intKeysOnly && !c.isVariant())
+	return (isPeer || c == w.ours()) && (keys == intKeys || !w.intKeysOnly && !c.isVariant())
 }
+
+func (w workload) ours() *contender { return cmp.Or(w.subject, freshetContender) }
 
 func (w workload) peer(c *contender) (peer, bool) {
 	i := slices.IndexFunc(w.peers, func(p peer) bool { return p.contender == c })

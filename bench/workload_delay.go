@@ -20,7 +20,7 @@ const (
 var delayWorkload = workload{
 	name:          "delay",
 	title:         fmt.Sprintf("Delay until visible, at %s changes/s", formatNumber(delayRate)),
-	peers:         []peer{{postgresContender, "logical replication", 0}},
+	peers:         []peer{{mirrorContender, "", 0}, {replicaContender, "", 0}},
 	intKeysOnly:   true,
 	lowerIsBetter: true,
 	run:           runDelay,
@@ -34,12 +34,6 @@ type tick struct {
 
 func runDelay(ctx context.Context, s *store) ([]figure, error) {
 	query := queryFunc(s.system.Query)
-	if r, ok := s.system.(replicator); ok {
-		var err error
-		if query, err = r.Replica(ctx); err != nil {
-			return nil, err
-		}
-	}
 	records := s.upcoming(int64(s.opts.delayDuration/delayTick) * changesPerTick)
 	batches := s.batches(records, changesPerTick)
 	ticks := make([]tick, len(batches))

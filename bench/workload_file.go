@@ -63,20 +63,8 @@ func runFile(ctx context.Context, s *store) ([]figure, error) {
 	if err != nil {
 		return nil, err
 	}
-	began := time.Now()
-	if err := s.system.(fileLoader).LoadFile(ctx, path); err != nil {
-		return nil, err
-	}
-	loading := time.Since(began)
-	checksum, err := s.system.Query(ctx, s.dialect.checksum(s.data.keys))
-	if err != nil {
-		return nil, err
-	}
-	count := float64(records.count())
-	return []figure{
-		{"records/s", count / time.Since(began).Seconds()}, {"records/s before the checksum", count / loading.Seconds()},
-		{"seconds", time.Since(began).Seconds()}, {"MB in the file", float64(size) / 1e6},
-	}, s.check(checksum, records)
+	figures, err := s.timeUntilRight(ctx, records, func(ctx context.Context) error { return s.system.(fileLoader).LoadFile(ctx, path) })
+	return append(figures, figure{"MB in the file", float64(size) / 1e6}), err
 }
 
 func runReload(ctx context.Context, s *store) ([]figure, error) {

@@ -30,10 +30,13 @@ func (s *Store) Views() []View {
 	column := func(name string, kind record.Kind) record.Column {
 		return record.Column{Name: name, Type: record.Type{Kind: kind}}
 	}
-	var fields []record.Column
-	for _, field := range s.Fields {
-		fields = append(fields, record.Column{Name: field.Name, Type: field.Type})
+	named := func(fields record.Fields) (columns []record.Column) {
+		for _, field := range fields {
+			columns = append(columns, record.Column{Name: field.Name, Type: field.Type})
+		}
+		return columns
 	}
+	fields := named(s.Fields)
 	change := []record.Column{
 		column("_seq", record.BigInt), column("_request", record.Text), column("_at", record.TimestampTZ),
 		column("_mode", record.Text), column("_sign", record.Integer),
@@ -42,7 +45,7 @@ func (s *Store) Views() []View {
 	return []View{
 		{"", fields, statements.Render("current", s)},
 		{ChangesSchema, slices.Concat(change, fields), statements.Render("changes", imageRange{Store: s})},
-		{HistorySchema, slices.Concat(fields, period), statements.Render("history", s)},
+		{HistorySchema, slices.Concat(fields, period, named(s.Retired)), statements.Render("history", s)},
 	}
 }
 

@@ -43,6 +43,7 @@ join freshet.activations a on a.store = {{.Store.ID}} and a.activation = v._seq
 
 {{define "history"}}
 select {{template "fields" .}}, {{template "time" "opened"}} as _from, {{template "time" "closed"}} as _to
+    {{range .Retired}}, v.{{.Column}} as {{name .Name}}{{end}}
 from {{.Versions}} v
 join freshet.activations opened on opened.store = {{.ID}} and opened.activation = v._opened
 left join freshet.activations closed on closed.store = {{.ID}} and closed.activation = v._closed

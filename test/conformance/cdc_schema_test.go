@@ -22,7 +22,7 @@ func TestColumnsFlowThroughAMirror(t *testing.T) {
 		step("alter table t add tier integer default 4", "1 1 longer 4; 3 4 c 4", 2)
 		step("alter table t alter n type bigint using n * 10000000000", "1 10000000000 longer 4; 3 40000000000 c 4", 3)
 		step("alter table t rename tier to level", "1 10000000000 longer 4; 3 40000000000 c 4", 4)
-		step("alter table t drop v, drop n, add note text", "1 4 null; 3 4 null", 4+1)
+		step("alter table t drop v, drop n, add note text", "1 4 null; 3 4 null", 5)
 		step("alter table t add serial_no bigint generated always as identity", "1 4 null 1; 3 4 null 2", 6)
 	})
 }
@@ -73,7 +73,7 @@ func TestAChangeThatCannotBeFollowedPausesOneTable(t *testing.T) {
 		w.catchUp("u")
 		for _, c := range [][3]string{
 			{"alter table u alter n type date using null", "alter table u alter n type integer using 2", "date"},
-			{"alter table u drop constraint u_pkey", "alter table u add primary key (id)", "append"},
+			{"alter table u drop constraint u_pkey", "alter table u add primary key (id)", "with the key [id], and neither can change"},
 			{"alter table u set schema elsewhere", "alter table elsewhere.u set schema public", "has no table public.u"},
 		} {
 			w.change("create schema if not exists elsewhere; insert into t select max(id) + 1 from t; " + c[0])
@@ -116,7 +116,7 @@ func TestAMaskedValueIsNeverStaged(t *testing.T) {
 	mirrored(t, script, `{tables: [t, u], mask: {"*.email": hash, t.card: drop}}`, func(w mirror) {
 		w.catchUp("t")
 		w.change("insert into t values (2, 'bob@example.com', 4111111111111111); update u set email = 'bob@example.com'")
-		w.wantQuery("select id, card from t join u using (email)", "2 null")
+		w.wantQuery("select id from t join u using (email)", "2")
 		w.run("alter table t rename email to mail; insert into t values (3, 'cy@example.com', 1)")
 		w.wantLoadRefused("shop_t", api.Load{}, `column "email" was masked`)
 		w.apply("t.card: drop", "t.card: drop, t.mail: redact")
@@ -139,7 +139,7 @@ func TestValuesAreExactOrStacked(t *testing.T) {
 		{"f8", "NaN", "NaN"}, {"f8", "-Infinity", "-Infinity"}, {"f8", "0.30000000000000004", "0.30000000000000004"}, {"f4", "0.1", "0.1"},
 		{"wide", "123456789012345678.123456789012", "123456789012345678.123456789012"}, {"wide", "NaN", stacked},
 		{"bare", "1.5", "1.5000000000"}, {"huge", "1234567890123456789012345678901234567890.123456", "1234567890123456789012345678901234567890.123456"},
-		{"ts", "2026-01-02 03:04:05.678901", "2026-01-02T03:04:05.678901"}, {"ts", "infinity", stacked}, {"ts", "0044-03-15 12:00 BC", stacked},
+		{"ts", "2026-01-02 03:04:05.678901", "2026-01-02T03:04:05.678901Z"}, {"ts", "infinity", stacked}, {"ts", "0044-03-15 12:00 BC", stacked},
 		{"tz", "1890-01-02 03:04:05+05:30", "1890-01-01T21:34:05Z"}, {"tz", "-infinity", stacked}, {"d", "0001-01-01 BC", stacked}, {"d", "2026-03-04", "2026-03-04"},
 		{"tm", "23:59:59.999999", "23:59:59.999999"}, {"m", "glad", "glad"}, {"p", "1.5", "1.50"}, {"list", "{{1,NULL},{3,4}}", "{{1,NULL},{3,4}}"},
 		{"b", "f", "false"}, {"raw", `\x00ff00`, "AP8A"}, {"raw", `\x`, `""`}, {"j", `"text"`, "text"}, {"jb", `[9007199254740993]`, `[9007199254740993]`},

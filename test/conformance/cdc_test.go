@@ -144,14 +144,14 @@ func TestAMirrorFollowsItsTables(t *testing.T) {
 		w.equal("before the first copy", w.source("t").Pulling.State, "copying")
 		w.catchUp("t")
 		w.wantRows("m_t", "1 a; 2 b")
-		w.wantRows("m_sales_Order_Lines", "7 1 x")
+		w.wantRows(`"m_sales_Order_Lines"`, "7 1 x")
 		w.equal("the stores", len(w.status().Stores), 2)
 
 		w.change(`insert into t values (3, ''), (4, null), (5, '\N'); update t set v = 'c' where id = 1; delete from t where id = 2`)
 		w.wantRows("m_t", `1 c; 3 ""; 4 null; 5 \N`)
 		w.reopen()
 		w.change(`update sales."Order Lines" set line = 2`)
-		w.wantRows("m_sales_Order_Lines", "7 2 x")
+		w.wantRows(`"m_sales_Order_Lines"`, "7 2 x")
 		w.wantLog("m_t", "id", "new 1; new 2 | before 1; reverse 2; after 1; new 3; new 4; new 5")
 		w.wantCopies("t", 1)
 		w.equal("the state", w.source("t").Pulling.State, "current")
@@ -331,7 +331,7 @@ func TestCopiesMeetTheStreamExactly(t *testing.T) {
 		}
 		defer w.serve()()
 		for range 3 {
-			w.loadWith("shop_t", api.Load{Full: true})
+			post[api.Loaded](w.world, "/v1/sources/shop_t/load", api.Load{Full: true})
 			w.wantQuery("select count(*) - count(distinct n), count(*) >= max(n) - 2 from t", "0 true")
 		}
 		stop()
@@ -407,7 +407,7 @@ func TestOneTableIsStoppedWhileTheOthersRun(t *testing.T) {
 		w.realtime(true, "shop_u")
 		w.wantRows("u", "1")
 		w.wantCopies("u", 1)
-		_ = w.refused("/v1/requests/shop_u:1/undo", struct{}{}, "load --full")
+		_ = w.refused("/v1/requests/s-shop_u-1/undo", struct{}{}, "load --full")
 	})
 }
 

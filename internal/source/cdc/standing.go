@@ -27,6 +27,7 @@ type standing struct {
 	Shape *shape           `json:"shape"`
 	Takes map[string]taken `json:"takes"`          // by field
 	Gone  []string         `json:"gone,omitempty"` // the columns that have been dropped since the copy
+	Had   []string         `json:"had,omitempty"`  // the fields that it has ever had, whose values its stores may have kept
 }
 
 // taken is how a field gets its values.
@@ -84,8 +85,12 @@ func (s standing) following(now *shape, takes map[string]taken) standing {
 			s.Gone = append(slices.Clip(s.Gone), was.Name)
 		}
 	}
-	s.Shape, s.Takes = now, takes
+	s.Shape, s.Takes, s.Had = now, takes, s.having(takes)
 	return s
+}
+
+func (s standing) having(takes map[string]taken) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Clone(s.Had), maps.Keys(takes)))))
 }
 
 // unmasked names a column that has lost its mask along with its name, or gives nothing.
@@ -144,7 +149,8 @@ func (s standing) fieldDivergence(now *shape, field string, take taken, rewritte
 	was, existed := s.Shape.column(take.Column)
 	earlier, wasTaken := s.Takes[field]
 	switch {
-	case existed && was.Number != column.Number || slices.Contains(s.Gone, column.Name):
+	case existed && was.Number != column.Number || slices.Contains(s.Gone, column.Name) ||
+		!existed && slices.ContainsFunc(s.Had, func(had string) bool { return strings.EqualFold(had, field) }):
 		return "is not the one that had its name"
 	case !existed && column.Number <= s.Shape.LastNumber:
 		return "was renamed"

@@ -89,6 +89,9 @@ func Postgres(t testing.TB) Site {
 	return Site{Dir: t.TempDir(), URL: server.URL(name)}
 }
 
+// Program gives the path of one that belongs to the server, which has to be running.
+func Program(name string) string { return server.Program(name) }
+
 // RestartPostgres restarts the server, which all of the package's tests share, with further settings.
 func RestartPostgres(t testing.TB, more ...string) {
 	t.Helper()
