@@ -36,6 +36,7 @@ type Parts struct {
 	Receivers map[string]*push.Receiver // by source
 	Loaders   map[string]*files.Loader  // by source
 	Changer   Changer
+	Databases Databases
 	Version   string
 	Bodies    BodyMemory
 	SpoolDir  string // the data folder
@@ -60,6 +61,7 @@ func NewHandler(parts Parts) http.Handler {
 	s.routeTransfers(api)
 	s.routeRepairs(api)
 	s.routeTrace(api)
+	s.routeVerify(api)
 	s.routeRealtime(api)
 	s.routeChains(api)
 	route(api, http.MethodPost, "/v1/prune", "Delete what retention no longer keeps", func(ctx context.Context, _ *struct{}) (retention.Pruned, error) {

@@ -17,11 +17,6 @@ type Changer interface {
 	Apply(ctx context.Context, how Manner, by string) ([]plan.Change, error)
 	// Drop removes the data of objects.
 	Drop(ctx context.Context, names []string, how Manner, by string) (Dropped, error)
-	// Pull stages what the database has for a source, and has the project follow its tables if they have changed. The
-	// caller has left the gate.
-	Pull(ctx context.Context, source string, full bool) error
-	// IdleSlots has a note on each replication slot that nothing reads.
-	IdleSlots(ctx context.Context) ([]string, error)
 	// Edited reports whether the project in the folder differs from the one that runs.
 	Edited() bool
 }

@@ -3,14 +3,20 @@ package api
 import (
 	"cmp"
 	"context"
-	"errors"
 	"time"
 
 	"freshet/internal/plan"
 	"freshet/internal/problem"
-	"freshet/internal/source"
 	"freshet/internal/source/files"
+	"freshet/internal/verify"
 )
+
+// Databases reaches those that sources read. Its calls outlast a change of plan, so the caller has left the gate.
+type Databases interface {
+	verify.Databases
+	// IdleSlots has a note on each replication slot that nothing reads.
+	IdleSlots(ctx context.Context) ([]string, error)
+}
 
 func onlyPulled(s *plan.Source) error {
 	return problem.New(problem.Conflict, "source %q reads a database, and takes no other records; "+
@@ -56,13 +62,10 @@ func (l *loading) pull(ctx context.Context, s *plan.Source) (Loaded, error) {
 
 func (l *loading) pullWithProgress(ctx context.Context, s *plan.Source, name string) error {
 	pulled := make(chan error, 1)
-	go func() { pulled <- l.Changer.Pull(ctx, s.Name, l.Full) }()
+	go func() { pulled <- l.Databases.Pull(ctx, s.Name, l.Full) }()
 	for {
 		select {
 		case err := <-pulled:
-			if _, blocked := errors.AsType[*source.Blocked](err); blocked {
-				return problem.New(problem.Conflict, "%w", err)
-			}
 			return err
 		case <-time.After(200 * time.Millisecond):
 			if copied := l.Daemon.Copy(ctx, s); copied != nil {

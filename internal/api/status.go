@@ -28,7 +28,7 @@ func (s *server) status(ctx context.Context, _ *struct{}) (status Status, err er
 		return status, err
 	}
 	status.Edited, status.LeftOut = s.Changer.Edited(), s.plan.LeftOut()
-	if status.Notes, err = s.Changer.IdleSlots(ctx); err != nil {
+	if status.Notes, err = s.Databases.IdleSlots(ctx); err != nil {
 		return status, err
 	}
 	for _, note := range s.plan.Project.Notes {

@@ -46,7 +46,8 @@ func (a *App) newRunner(bound *plan.Plan, number int) *transfer.Runner {
 func (a *App) succeed(e *edition, runner *transfer.Runner, touched lifecycle.Set) *edition {
 	spec := runner.Plan.Project
 	next := &edition{number: e.number + 1, Parts: api.Parts{
-		Transfers: runner, Chains: a.chains, Alerts: a.alerts, Changer: a, Version: Version, Bodies: e.Bodies.Sized(memoryOf(spec)/8, spec.Limits),
+		Transfers: runner, Chains: a.chains, Alerts: a.alerts, Changer: a, Databases: a, Version: Version,
+		Bodies: e.Bodies.Sized(memoryOf(spec)/8, spec.Limits),
 	}}
 	if next.readers = a.readers(e.readers, runner.Plan, touched); e.number == 0 {
 		next.Queries = query.New(runner, func(ctx context.Context, s *plan.Source) (time.Time, error) { return a.Daemon().HeardUpTo(ctx, s) })

@@ -7,6 +7,7 @@ import (
 
 	"freshet/internal/api"
 	"freshet/internal/daemon"
+	"freshet/internal/format"
 	"freshet/internal/lifecycle"
 	"freshet/internal/plan"
 	"freshet/internal/problem"
@@ -16,14 +17,14 @@ import (
 	"freshet/internal/source/poll"
 )
 
-// kinds are the ways of reading databases.
-var kinds = map[string]source.Kind{"cdc": cdc.Kind{}, "poll": &poll.Kind{}}
+// polling keeps the connections that polls share.
+var polling = &poll.Kind{}
 
 func kindOf(pull *project.Pull) source.Kind {
 	if pull.CDC && !pull.DirectOnly {
-		return kinds["cdc"]
+		return cdc.Kind{}
 	}
-	return kinds["poll"]
+	return polling
 }
 
 // streams gives a plan's pulled streams, by name.
@@ -87,12 +88,14 @@ func (a *App) refresh(ctx context.Context) error {
 	return a.install(ctx, bound, api.Manner{}, "the database")
 }
 
-// Pull implements api.Changer. It goes through the gate by itself, and anew each time that the tables turn out to have changed.
+// Pull implements api.Databases. It goes through the gate by itself, and anew each time that the tables turn out to have changed.
 func (a *App) Pull(ctx context.Context, name string, full bool) error {
 	const mostChanges = 5
 	for changes := 0; ; changes++ {
 		err := a.pull(ctx, name, full)
-		if !errors.Is(err, source.ErrOutdated) || changes == mostChanges {
+		if _, blocked := errors.AsType[*source.Blocked](err); blocked {
+			return problem.New(problem.Conflict, "%w", err)
+		} else if !errors.Is(err, source.ErrOutdated) || changes == mostChanges {
 			return err
 		} else if err := a.refresh(ctx); err != nil {
 			return err
@@ -116,6 +119,11 @@ func (a *App) pull(ctx context.Context, name string, full bool) error {
 	}
 	defer current.Daemon.Hurry(name) // the load may have mended what its stream was failing on
 	return current.readers[before.Stream].Load(ctx, name, full)
+}
+
+// Scan implements api.Databases.
+func (a *App) Scan(ctx context.Context, s *project.Source, visit func(*format.Row) error) error {
+	return kindOf(s.Pull).Scan(ctx, a.Transfers().Plan.Project, s, visit)
 }
 
 // examine finds what is wrong with the databases that a plan reads. Mistakes are its error, and the rest are notes.

@@ -21,7 +21,7 @@ func (a *App) remains(ctx context.Context) ([]cdc.Remains, error) {
 
 func isRead(r cdc.Remains, bound *plan.Plan) bool { return len(bound.Streams()[r.Stream]) > 0 }
 
-// IdleSlots implements api.Changer.
+// IdleSlots implements api.Databases.
 func (a *App) IdleSlots(ctx context.Context) (notes []string, _ error) {
 	all, err := a.remains(ctx)
 	for _, r := range all {

@@ -27,6 +27,8 @@ type Kind interface {
 	// Check finds what keeps the sources of one stream from being read. It changes nothing. Before the first start there
 	// is no staging.
 	Check(ctx context.Context, stream Stream) ([]Finding, error)
+	// Scan gives all the rows that a source's table has at one moment, and stages none. They are not to be kept.
+	Scan(ctx context.Context, p *project.Project, s *project.Source, visit func(*format.Row) error) error
 	// NewReader connects to nothing yet.
 	NewReader(stream Stream) Reader
 }
@@ -67,8 +69,6 @@ type State struct {
 	FreshAt time.Time
 	Copy    *Copy    // nil unless all its rows are being read, or are about to be
 	Paused  *Blocked // nil unless it alone is held up
-	// Retained is the bytes of its log that the database keeps for the stream, or -1 if that is not known.
-	Retained int64
 }
 
 // Never is earlier than any time at which something was staged.

@@ -171,5 +171,8 @@ func TestValuesAreExactOrStacked(t *testing.T) {
 		w.contains("the reason", w.entries("shop_t")[failing].Reason, `field "bare"`)
 		w.change("update t set ts = null, tz = null, d = null, wide = null, bare = null")
 		w.wantStack("shop_t", "")
+		w.change(inserts(300) + "; delete from t where ts in ('infinity', '0044-03-15 12:00 BC') or tz = '-infinity' or d < '0001-01-01' or wide = 'NaN'")
+		rows := w.ask("select count(*) from t")
+		w.wantVerdict("t", rows+" "+rows)
 	})
 }

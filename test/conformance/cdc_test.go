@@ -407,7 +407,7 @@ func TestOneTableIsStoppedWhileTheOthersRun(t *testing.T) {
 		w.realtime(true, "shop_u")
 		w.wantRows("u", "1")
 		w.wantCopies("u", 1)
-		_ = w.refused("/v1/requests/s-shop_u-1/undo", struct{}{}, "load --full")
+		_ = w.refused("/v1/requests/s-shop_u-1/undo", struct{}{}, "freshet load shop_u --full")
 	})
 }
 

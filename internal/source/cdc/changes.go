@@ -71,7 +71,7 @@ func (c *change) read(kind pglogrepl.MessageType, data []byte, columns int) (err
 // mapping turns the changes of a relation into one source's rows.
 type mapping struct {
 	columns []int         // by field; -1 for a column that is younger than the relation
-	kinds   []record.Kind // of the columns
+	kinds   []record.Kind // see specialKinds
 	fields  record.Fields
 	key     []int  // the fields of the key
 	inOld   []bool // by field: an old tuple has its value
@@ -85,13 +85,12 @@ type mapping struct {
 func newMapping(t *table, r *pglogrepl.RelationMessage) *mapping {
 	count := len(t.Spec.Fields)
 	m := &mapping{
-		fields: t.Schema.Fields, row: format.Row{Values: make([][]byte, count)},
+		fields: t.Schema.Fields, kinds: specialKinds(t.Spec), row: format.Row{Values: make([][]byte, count)},
 		absent: make([]bool, count), oldKey: make([][]byte, len(t.Schema.Key)), own: make([][]byte, count+len(t.Schema.Key)),
 	}
 	for _, field := range t.Spec.Fields {
 		i := slices.IndexFunc(r.Columns, func(c *pglogrepl.RelationMessageColumn) bool { return c.Name == field.From })
-		column, _ := t.Spec.Pull.Found.Column(field.From)
-		m.columns, m.kinds = append(m.columns, i), append(m.kinds, column.Type.Kind)
+		m.columns = append(m.columns, i)
 		m.inOld = append(m.inOld, t.Spec.Pull.Found.WholeImages || slices.Contains(t.Spec.Pull.Found.Key, field.From))
 	}
 	for _, field := range t.Schema.Key {
@@ -102,7 +101,7 @@ func newMapping(t *table, r *pglogrepl.RelationMessage) *mapping {
 
 // standard leaves the message as it is, which other sources may read too.
 func (m *mapping) standard(value []byte, field, room int) []byte {
-	if kind := m.kinds[field]; value != nil && (kind == record.Boolean || kind == record.Bytes) {
+	if kind := m.kinds[field]; value != nil && kind != 0 {
 		m.own[room] = append(m.own[room][:0], value...)
 		return postgres.Standard(m.own[room], kind, m.fields[field].Type.Kind)
 	}

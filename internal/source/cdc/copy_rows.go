@@ -3,15 +3,11 @@ package cdc
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/jackc/pgx/v5"
 	"golang.org/x/sync/errgroup"
 
 	"freshet/internal/format"
-	"freshet/internal/project"
-	"freshet/internal/record"
-	"freshet/internal/source/postgres"
 	"freshet/internal/sqltext"
 )
 
@@ -64,15 +60,7 @@ func (c *copier) readRows(ctx context.Context, conn *pgx.Conn) ([]*backlog, erro
 // queries gives a closed channel with one for each range.
 func (c *copier) queries(pages int64) chan string {
 	const firstToScanRanges = 14
-	var columns []string
-	for _, field := range c.table.Spec.Fields {
-		if c.table.takes[field.Name].Masking == project.Drop {
-			columns = append(columns, "null")
-		} else {
-			columns = append(columns, sqltext.Name(field.From))
-		}
-	}
-	all := "select " + strings.Join(columns, ", ") + " from " + c.shape.rows()
+	all := selectAll(c.table.Spec, c.shape)
 	queries := make(chan string, pages/pagesAtOnce+1)
 	defer close(queries)
 	if pages <= pagesAtOnce || c.shape.Server < firstToScanRanges {
@@ -86,31 +74,17 @@ func (c *copier) queries(pages int64) chan string {
 }
 
 func (c *copier) readRanges(ctx context.Context, conn *pgx.Conn, queries <-chan string, into *backlog) error {
-	const counted = 1024
-	var special []int // the fields whose text is not the standard one
-	kinds := map[int]record.Kind{}
-	for i, field := range c.table.Spec.Fields {
-		if column, _ := c.table.Spec.Pull.Found.Column(field.From); column.Type.Kind == record.Boolean || column.Type.Kind == record.Bytes {
-			special, kinds[i] = append(special, i), column.Type.Kind
-		}
-	}
-	row, count := format.Row{Mode: record.After}, int64(0)
-	defer func() { c.copying.progress.rows.Add(count % counted) }()
+	const step = 1024 // of the progress
+	var count int64
+	defer func() { c.copying.progress.rows.Add(count % step) }()
 	for query := range queries {
-		result := conn.PgConn().ExecParams(ctx, query, nil, nil, nil, nil)
-		for result.NextRow() {
-			row.Values = result.Values()
-			for _, i := range special {
-				row.Values[i] = postgres.Standard(row.Values[i], kinds[i], c.table.Schema.Fields[i].Type.Kind)
+		err := scan(ctx, conn, c.table.Spec, query, func(row *format.Row) error {
+			if count++; count%step == 0 {
+				c.copying.progress.rows.Add(step)
 			}
-			if err := into.add(ctx, &row); err != nil {
-				return err
-			}
-			if count++; count%counted == 0 {
-				c.copying.progress.rows.Add(counted)
-			}
-		}
-		if _, err := result.Close(); err != nil {
+			return into.add(ctx, row)
+		})
+		if err != nil {
 			return err
 		}
 	}

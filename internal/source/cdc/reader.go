@@ -111,7 +111,7 @@ func (r *Reader) State(ctx context.Context, name string) (source.State, error) {
 	}
 	known := r.known[name]
 	pulled := r.Sources[slices.IndexFunc(r.Sources, func(s source.Pulled) bool { return s.Name == name })]
-	state := source.State{FreshAt: freshness(known.standing, r.freshAt), Paused: paused(pulled, known.standing, known.trouble), Retained: -1}
+	state := source.State{FreshAt: freshness(known.standing, r.freshAt), Paused: paused(pulled, known.standing, known.trouble)}
 	if state.Paused != nil || known.standing.isInStep() {
 		return state, nil
 	}

@@ -5,7 +5,9 @@ import (
 	"context"
 	"fmt"
 
+	"freshet/internal/format"
 	"freshet/internal/project"
+	"freshet/internal/record"
 	"freshet/internal/source"
 	"freshet/internal/source/database"
 )
@@ -56,6 +58,15 @@ func (k *Kind) Check(ctx context.Context, stream source.Stream) (findings []sour
 	// What is known of the table may be from earlier, if the database is out of reach.
 	return findings, k.pools.Of(stream.Project, pull.Connection).Use(ctx, func(conn *database.Conn) error {
 		return conn.Read(ctx, pull, database.Fields(s.Spec), database.Rows{Where: "1 = 0"}, func([][]byte) error { return nil })
+	})
+}
+
+// Scan implements source.Kind.
+func (k *Kind) Scan(ctx context.Context, p *project.Project, s *project.Source, visit func(*format.Row) error) error {
+	return k.pools.Of(p, s.Pull.Connection).Use(ctx, func(conn *database.Conn) error {
+		return conn.Read(ctx, s.Pull, database.Fields(s), database.Rows{}, func(values [][]byte) error {
+			return visit(&format.Row{Mode: record.After, Values: values})
+		})
 	})
 }
 

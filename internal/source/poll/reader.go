@@ -73,7 +73,7 @@ func (r *reader) Load(ctx context.Context, _ string, full bool) error {
 
 func (r *reader) State(ctx context.Context, _ string) (source.State, error) {
 	mark, err := r.staging.Mark(ctx, r.Stream)
-	state := source.State{FreshAt: cmp.Or(mark.FreshAt, source.Never), Copy: r.copying.Load(), Retained: -1}
+	state := source.State{FreshAt: cmp.Or(mark.FreshAt, source.Never), Copy: r.copying.Load()}
 	state.Paused = cmp.Or(r.refusal(), r.blocked.Load())
 	if at, _ := decodePosition(mark.Position); at.Lost != "" && state.Copy == nil { // one that cannot be read fails the poll
 		state.Paused = r.startOver(at.Lost)
