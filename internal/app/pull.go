@@ -143,5 +143,10 @@ func (a *App) examine(ctx context.Context, bound *plan.Plan) error {
 			into.Add(cmp.Or(finding.At, c.At), "connection %q: %s", c.Name, finding.Text)
 		}
 	}
+	if len(mistakes) > 0 { // one restart of the database can then mend all
+		for _, note := range bound.Project.Notes {
+			mistakes.Add(note.Place, "warning: %s", note.Message)
+		}
+	}
 	return mistakes.Err()
 }

@@ -191,12 +191,12 @@ func (d *digests) compare(ctx context.Context, report *Report, limit int) error 
 			}
 			if kind := t.difference(); kind != "" {
 				if report.Differences++; len(report.Keys) < limit {
-					report.Keys = append(report.Keys, Difference{valuesOf(key), kind})
+					report.Keys = append(report.Keys, Mismatch{valuesOf(key), kind})
 				}
 			}
 		}
 	}
-	slices.SortFunc(report.Keys, func(a, b Difference) int { return slices.CompareFunc(a.Key, b.Key, compareValues) })
+	slices.SortFunc(report.Keys, func(a, b Mismatch) int { return slices.CompareFunc(a.Key, b.Key, compareValues) })
 	report.InSource, report.InStore = all.totals(inSource), all.totals(inStore)
 	return nil
 }

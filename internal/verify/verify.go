@@ -45,7 +45,7 @@ type Report struct {
 	Changing    int64        `json:"changing" doc:"Keys that changed during the comparison, and are left out of it"`
 	Differences int64        `json:"differences"`
 	Key         []string     `json:"key" doc:"The fields of the key; all fields if there is none"`
-	Keys        []Difference `json:"keys"`
+	Keys        []Mismatch `json:"keys"`
 	NotCompared []string     `json:"not_compared,omitempty" doc:"Fields of the store that are computed"`
 }
 
@@ -55,8 +55,8 @@ type Totals struct {
 	Checksum string `json:"checksum"`
 }
 
-// Difference is a key whose rows differ.
-type Difference struct {
+// Mismatch is a key whose rows differ.
+type Mismatch struct {
 	Key  []*string `json:"key"`
 	Kind string    `json:"kind" enum:"missing,extra,different" doc:"In the store"`
 }
@@ -99,7 +99,7 @@ func (c Comparison) Run(ctx context.Context, store string) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	report := Report{Store: store, Source: source, Key: m.keyNames(), Keys: []Difference{}, NotCompared: m.computed}
+	report := Report{Store: store, Source: source, Key: m.keyNames(), Keys: []Mismatch{}, NotCompared: m.computed}
 	err = digests.compare(ctx, &report, c.Limit)
 	report.Agrees = report.Differences == 0
 	return report, err
@@ -130,7 +130,7 @@ func newMirroring(runner *transfer.Runner, store string) (*mirroring, error) {
 	}
 	t := into[0]
 	m := &mirroring{Runner: runner, transfer: t, source: t.From.Source}
-	if t.Filter != nil || t.SQL != nil || t.Accumulates() || target.IsAggregate() || len(target.Valid) > 0 {
+	if t.Filter != nil || t.SQL != nil || t.Accumulates() && !target.IsAppend() || target.IsAggregate() || len(target.Valid) > 0 {
 		return refuse("transfer %q does not give it one row for each of the table's", t.Name)
 	}
 	for _, rule := range t.Rules {

@@ -158,7 +158,7 @@ func TestCheckNamesWhatADatabaseLacksAndTheStreamOutlastsItsRestarts(t *testing.
 	p.run(0, "init", "--from", address.String())
 
 	s := p.serve()
-	eventually(t, "it is red", func() bool { return strings.Contains(p.run(1, "status"), "alter system set wal_level = logical") })
+	eventually(t, "it is red", func() bool { return strings.Contains(p.run(0, "status"), "alter system set wal_level = logical") })
 	found := p.run(2, "check")
 	contains(t, found, "wal_level is replica", "may not read the log", "may not create a publication", "may not use the schema", "may not read",
 		"row security", "only the owner", "max_slot_wal_keep_size")
