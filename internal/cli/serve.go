@@ -27,7 +27,7 @@ func (s *session) serve() *cobra.Command {
 		RunE: func(c *cobra.Command, _ []string) error {
 			return s.runServer(c.Context(), address, func(a *app.App, url string) {
 				text := fmt.Sprintf("Freshet is serving at %s\n", url)
-				sources := slices.DeleteFunc(slices.Clone(a.Transfers().Plan.Sources), func(s *plan.Source) bool { return s.Spec.Files != nil })
+				sources := slices.DeleteFunc(slices.Clone(a.Transfers().Plan.Sources), func(s *plan.Source) bool { return s.Spec.Files != nil || s.Spec.Pull != nil })
 				if len(sources) > 0 {
 					text += fmt.Sprintf("\nPush records:\n  %s\n", s.pushCommand(url, sources[0].Name, "--data-binary @records.ndjson"))
 				}

@@ -25,6 +25,7 @@ type delta struct {
 	present, settled int64 // the floor follows no stamp above the one, and does not pass the other
 	highest, floor   int64
 	stamped          bool // some row in the window has a stamp
+	unclaimed        bool // some row in it was not in the last
 	window           window
 }
 
@@ -104,7 +105,7 @@ func (d *delta) start(ctx context.Context) (why string, err error) {
 func (d *delta) followColumns() (why string, _ error) {
 	if len(d.Spec.Key) == 0 {
 		var ok bool
-		if d.earlier, ok = newDigester(d.Spec, d.selected, d.was.Columns, d.secret); !ok && len(d.last.digests) > 0 {
+		if d.earlier, ok = newDigester(d.Spec, d.selected, d.was.Columns, d.secret); !ok && d.last.len() > 0 {
 			return "", d.startOver("it has lost a column and has no key, so the rows that it has staged cannot be told from new ones")
 		}
 		return "", nil
@@ -138,7 +139,7 @@ func (d *delta) isNews(values [][]byte) bool {
 	if d.stamped = d.stamped || stamp != unstamped; stamp > d.highest && stamp <= d.present {
 		d.highest, d.floor = stamp, max(d.floor, min(d.readBack(stamp), d.settled))
 	}
-	if stamp < d.floor && len(d.last.digests) == 0 {
+	if stamp < d.floor && d.last.len() == 0 {
 		return !d.silent
 	}
 	digest := d.digester.digest(values)
@@ -148,7 +149,11 @@ func (d *delta) isNews(values [][]byte) bool {
 	if d.earlier != nil {
 		digest = d.earlier.digest(values)
 	}
-	return !d.last.claim(digest) && !d.silent
+	if d.last.claim(digest) {
+		return false
+	}
+	d.unclaimed = true
+	return !d.silent
 }
 
 // refuseCrowd bounds the memory that the window takes.
@@ -167,7 +172,10 @@ func (d *delta) finish(ctx context.Context) error {
 	if d.window.trim(d.floor); d.refuseCrowd() != nil {
 		return d.refuseCrowd()
 	}
-	d.keep(d.window.encode(), d.last.stored)
+	if d.full || d.unclaimed || d.earlier != nil || len(d.window.rows) != d.last.len() {
+		d.last = staged{}
+		d.digests = d.window.encode()
+	}
 	if d.next.Floor = d.floor; d.lingers && d.highest != everything {
 		d.next.sight(control.Now(), d.highest)
 	}

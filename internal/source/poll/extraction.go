@@ -1,7 +1,6 @@
 package poll
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"slices"
@@ -28,7 +27,7 @@ type extraction struct {
 
 	full      bool   // the draft has all rows, and takes the place of the earlier ones
 	unchanged bool   // the draft has nothing new
-	window    []byte // to be stored; nil if it stays as it is
+	digests   []byte // of the window, to be stored; nil if they stay as they are
 
 	part    *record.Builder
 	writing chan error // has the outcome of the last part's writing; nil if none is under way
@@ -89,10 +88,10 @@ func (e *extraction) stage(ctx context.Context, w *staging.Writer) (err error) {
 	default:
 		err = w.AppendDrafts(ctx, e.draft)
 	}
-	if err != nil || e.window == nil {
+	if err != nil || e.digests == nil {
 		return err
 	}
-	return saveWindow(ctx, w.Tx, e.Name, e.window)
+	return saveWindow(ctx, w.Tx, e.Name, e.digests)
 }
 
 // readAll is for a source without a cursor. Unless someone has asked for it, a table that is as it was stages nothing.
@@ -109,7 +108,7 @@ func (e *extraction) readAll(ctx context.Context) error {
 		return err
 	}
 	if e.full = true; e.was.Cursor != "" {
-		e.window = []byte{}
+		e.digests = []byte{}
 	}
 	if compared && e.was.Still { // most likely it is again, and a draft would be written in vain
 		if err := read(func([][]byte) error { return nil }); err != nil || e.unchanged {
@@ -161,11 +160,4 @@ func (e *extraction) awaitPart() error {
 	}
 	defer func() { e.writing = nil }()
 	return <-e.writing
-}
-
-// keep has the window stored, unless it is the one that is.
-func (e *extraction) keep(window, stored []byte) {
-	if e.full || !bytes.Equal(window, stored) {
-		e.window = window
-	}
 }

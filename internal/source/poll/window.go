@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"math/bits"
 	"slices"
+	"sort"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -67,35 +69,47 @@ func (d *digester) digest(values [][]byte) uint64 {
 
 // staged is the window of the last poll.
 type staged struct {
-	stored  []byte
-	digests []uint64 // in order
-	found   []bool   // in this poll
+	digests []byte // 8 for each, in order
+	found   []bool // in this poll
+	starts  []int  // of each bucket. Digests are spread evenly, so one spares a search nearly all its cache misses.
 }
 
 func loadWindow(ctx context.Context, from control.Reader, source string) (w staged, err error) {
-	_, err = control.Select(from, "select digests from poll_windows where source = $1", source).Find(ctx, &w.stored)
-	w.digests, w.found = make([]uint64, len(w.stored)/8), make([]bool, len(w.stored)/8)
-	for i := range w.digests {
-		w.digests[i] = binary.LittleEndian.Uint64(w.stored[8*i:])
+	const perBucket = 16
+	_, err = control.Select(from, "select digests from poll_windows where source = $1", source).Find(ctx, &w.digests)
+	w.found = make([]bool, len(w.digests)/8)
+	w.starts = make([]int, len(w.found)/perBucket+2)
+	for i := range w.found {
+		w.starts[w.bucket(w.at(i))+1]++
+	}
+	for i := 1; i < len(w.starts); i++ {
+		w.starts[i] += w.starts[i-1]
 	}
 	return w, err
 }
 
+func (w *staged) len() int        { return len(w.found) }
+func (w *staged) at(i int) uint64 { return binary.LittleEndian.Uint64(w.digests[8*i:]) }
+
+func (w *staged) bucket(digest uint64) int {
+	bucket, _ := bits.Mul64(digest, uint64(len(w.starts)-1))
+	return int(bucket)
+}
+
 // claim reports whether there is such a digest that no other row has claimed.
 func (w *staged) claim(digest uint64) bool {
-	// Among equal digests the claimed ones come first, so the search passes over them.
-	low, high := 0, len(w.digests)
-	for low < high {
-		if middle := (low + high) / 2; w.digests[middle] < digest || w.digests[middle] == digest && w.found[middle] {
-			low = middle + 1
-		} else {
-			high = middle
-		}
-	}
-	if low == len(w.digests) || w.digests[low] != digest {
+	if w.len() == 0 {
 		return false
 	}
-	w.found[low] = true
+	// Among equal digests the claimed ones come first, so the search passes over them.
+	start, end := w.starts[w.bucket(digest)], w.starts[w.bucket(digest)+1]
+	i := start + sort.Search(end-start, func(i int) bool {
+		return w.at(start+i) > digest || w.at(start+i) == digest && !w.found[start+i]
+	})
+	if i == end || w.at(i) != digest {
+		return false
+	}
+	w.found[i] = true
 	return true
 }
 
@@ -123,11 +137,13 @@ func (w *window) trim(floor int64) {
 	w.known = int64(len(w.rows))
 }
 
+// encode uses the window up.
 func (w *window) encode() []byte {
 	digests := make([]uint64, len(w.rows))
 	for i, row := range w.rows {
 		digests[i] = row.digest
 	}
+	w.rows = nil
 	slices.Sort(digests)
 	stored := make([]byte, 0, 8*len(digests))
 	for _, digest := range digests {
