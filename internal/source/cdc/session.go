@@ -41,6 +41,7 @@ type session struct {
 	reached       pglogrepl.LSN // the backlogs have all before it
 	freshAt       time.Time     // and all that the database had then
 	dueSince      time.Time     // of the first transaction since the last commit
+	taken         int           // bytes since then
 	serverWaits   bool          // for an answer
 
 	// Of the last commit:
@@ -153,7 +154,7 @@ func (s *session) begin(c chunk, open bool) error {
 		return s.wire.failure
 	}
 	s.wire.recycle(s.chunk)
-	s.chunk, s.unread = c, c
+	s.chunk, s.unread, s.taken = c, c, s.taken+len(c)
 	return nil
 }
 

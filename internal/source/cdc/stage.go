@@ -12,8 +12,10 @@ import (
 )
 
 const (
-	// mostHeld is the memory for all backlogs. Past half of it they are staged at the next commit.
+	// mostHeld is the memory for all backlogs.
 	mostHeld = 24 << 20
+	// mostSealed is the changes, by their size in the log, after which the next transaction is the last of a commit.
+	mostSealed = 64 << 20
 	// idleEvery is the pause between storing positions that have come without changes.
 	idleEvery = 2 * time.Second
 )
@@ -44,11 +46,11 @@ func (s *session) stageAt() time.Time {
 		return s.stagedAt
 	case s.reached == s.stored.lsn:
 		return time.Time{}
-	case s.serverWaits || s.held() > mostHeld/2 || slices.ContainsFunc(s.loads, func(l *load) bool { return s.stored.lsn < l.mark && l.mark <= s.reached }):
+	case s.serverWaits || s.taken > mostSealed || slices.ContainsFunc(s.loads, func(l *load) bool { return s.stored.lsn < l.mark && l.mark <= s.reached }):
 		return s.stagedAt
 	case slices.ContainsFunc(s.tables, (*table).hasNews):
-		// Each commit costs an fsync, and a package for each table. Far behind the database, nobody misses a tenth of a second.
-		return s.stagedAt.Add(min(max(s.stagedAt.Sub(s.dueSince)/4, 10*time.Millisecond), 200*time.Millisecond))
+		// Each commit costs an fsync and an activation. Far behind the database, fewer of them catch up sooner.
+		return s.stagedAt.Add(min(max(time.Since(s.freshAt)/4, 10*time.Millisecond), 2*time.Second))
 	default:
 		return s.stagedAt.Add(idleEvery)
 	}
@@ -87,7 +89,7 @@ func (s *session) stage(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.stored, s.stagedAt, s.stagedFreshAt, s.dueSince = next, time.Now(), s.freshAt, time.Time{}
+	s.stored, s.stagedAt, s.stagedFreshAt, s.dueSince, s.taken = next, time.Now(), s.freshAt, time.Time{}, 0
 	if s.wire.confirm(next.lsn); s.serverWaits {
 		s.serverWaits = false
 		s.wire.answerNow()

@@ -1,7 +1,6 @@
 package cdc
 
 import (
-	"bufio"
 	"context"
 	"encoding/binary"
 	"fmt"
@@ -160,31 +159,4 @@ func (w *wire) close() {
 		w.socket.beforeWaiting = nil
 	}
 	postgres.Close(w.conn)
-}
-
-// gulper reads a socket in large, unhurried gulps. PostgreSQL sends each message by itself, and if each finds a reader
-// waiting, the server spends more on waking that than on decoding.
-type gulper struct {
-	net.Conn
-	buffer        *bufio.Reader
-	sipped        bool   // the last read took all that there was
-	beforeWaiting func() // nil until the stream has begun
-}
-
-const gulp = 1 << 20
-
-func newGulper(conn net.Conn) *gulper {
-	return &gulper{Conn: conn, buffer: bufio.NewReaderSize(conn, gulp)}
-}
-
-func (g *gulper) Read(p []byte) (int, error) {
-	if g.buffer.Buffered() > 0 || g.beforeWaiting == nil {
-		return g.buffer.Read(p)
-	}
-	if g.beforeWaiting(); g.sipped {
-		time.Sleep(2 * time.Millisecond)
-	}
-	n, err := g.buffer.Read(p)
-	g.sipped = n+g.buffer.Buffered() < gulp/16
-	return n, err
 }
