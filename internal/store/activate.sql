@@ -136,11 +136,12 @@ select distinct _last - 1 - (_last - 1) % {{.PerSlice}} from _bounds order by 1
 
 {{/* earlier: the records before their key's last, sorted like _bounds, so that no slice has to search all for its own. */}}
 {{define "earlier"}}
-select _last, {{template "step of record" .}}
-from {{.Relation}} r
-join (
-    select b._last, r._order as _early from {{.Relation}} r join _bounds b on {{.SameKey "b" "r"}} and r._order < b._last
-) e on e._early = r._order
+select _last, {{template "step of record" .}} from {{.Relation}} r join _early e on e._early = r._order
+{{end}}
+
+{{/* early: which records those are. It is a table so that the join with their values has all the memory. */}}
+{{define "early"}}
+select b._last, r._order as _early from {{.Relation}} r join _bounds b on {{.SameKey "b" "r"}} and r._order < b._last
 {{end}}
 
 {{/* net: the row that each key of a standard store ends up with. */}}

@@ -48,6 +48,9 @@ func (a *activation) computeSorted(ctx context.Context, statement string) (int64
 // rows that it has to spill.
 func (a *activation) writeSlices(ctx context.Context) error {
 	if a.Folds() && !a.Unique {
+		if _, err := a.compute(ctx, "early"); err != nil {
+			return err
+		}
 		if _, err := a.computeSorted(ctx, "earlier"); err != nil {
 			return err
 		}
