@@ -31,13 +31,13 @@ type options struct {
 func parseOptions(args []string) (options, error) {
 	var o options
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
-	only := flags.String("only", "bulk,groupby,single,delay,file,bigfile,reload,undo,copy,catchup,transaction,tables", "workloads; churn is left out by default")
-	keys := flags.String("keys", "int,text", "kinds of key; bulk, groupby, file, copy and catchup run with both, the others with int")
+	only := flags.String("only", "bulk,groupby,single,delay,file,bigfile,reload,undo,feed,copy,catchup,transaction,tables", "workloads; churn is left out by default")
+	keys := flags.String("keys", "int,text", "kinds of key; bulk, groupby, file, feed, copy and catchup run with both, the others with int")
 	systems := flags.String("systems", "freshet,rules,stack,mirror,postgres,replica,clickhouse,duckdb",
 		"systems; mirror and replica follow PostgreSQL; rules and stack are variants of Freshet, and so is onpostgres, which is left out by default")
 	bodies := flags.String("bodies", "20000,200000", "bulk: records per body; each size gets its own runs")
 	flags.Int64Var(&o.rows, "rows", 10_000_000, "rows in the store before the first run")
-	flags.Int64Var(&o.fileRows, "filerows", 2_000_000, "file, reload and undo: rows that are loaded")
+	flags.Int64Var(&o.fileRows, "filerows", 2_000_000, "file, reload, undo and feed: rows that are loaded")
 	flags.Int64Var(&o.changes, "changes", 2_000_000, "bulk and catchup: changes per run")
 	flags.Int64Var(&o.copyRows, "copyrows", 5_000_000, "copy: rows in the table")
 	flags.Int64Var(&o.transactionRows, "txrows", 10_000_000, "transaction: rows that it updates")

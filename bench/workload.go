@@ -45,7 +45,7 @@ func allWorkloads(bodySizes []int64) []workload {
 	for _, size := range bodySizes[1:] {
 		all = append(all, bulkWorkload(size))
 	}
-	return append(all, singleWorkload, catchUpWorkload, delayWorkload, fileWorkload, bigFileWorkload, reloadWorkload, undoWorkload,
+	return append(all, singleWorkload, catchUpWorkload, delayWorkload, fileWorkload, bigFileWorkload, reloadWorkload, undoWorkload, feedWorkload,
 		churnWorkload, copyWorkload, transactionWorkload, tablesWorkload)
 }
 

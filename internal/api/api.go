@@ -17,6 +17,7 @@ import (
 	"freshet/internal/alert"
 	"freshet/internal/chain"
 	"freshet/internal/daemon"
+	"freshet/internal/feed"
 	"freshet/internal/plan"
 	"freshet/internal/problem"
 	"freshet/internal/query"
@@ -32,6 +33,7 @@ type Parts struct {
 	Daemon    *daemon.Daemon
 	Chains    *chain.Scheduler
 	Alerts    *alert.Service
+	Feeds     *feed.Service
 	Queries   *query.Service
 	Receivers map[string]*push.Receiver // by source
 	Loaders   map[string]*files.Loader  // by source
@@ -61,11 +63,12 @@ func NewHandler(parts Parts) http.Handler {
 	s.routeTransfers(api)
 	s.routeRepairs(api)
 	s.routeTrace(api)
+	s.routeFeeds(api)
 	s.routeVerify(api)
 	s.routeRealtime(api)
 	s.routeChains(api)
 	route(api, http.MethodPost, "/v1/prune", "Delete what retention no longer keeps", func(ctx context.Context, _ *struct{}) (retention.Pruned, error) {
-		return retention.New(s.Transfers).Pass(ctx, time.Now())
+		return retention.New(s.Transfers, s.Feeds).Pass(ctx, time.Now())
 	})
 	routeChanges(api, s.Changer)
 	s.routeObjects(api)

@@ -3,12 +3,10 @@ package api
 import (
 	"context"
 	"net/http"
-	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 
 	"freshet/internal/chain"
-	"freshet/internal/problem"
 )
 
 // Skip names a step of a run.
@@ -77,9 +75,9 @@ func (s *server) routeChains(api huma.API) {
 }
 
 func (s *server) showRun(ctx context.Context, in *runQuery) (*chain.Run, error) {
-	patience, err := time.ParseDuration(in.Wait)
+	patience, err := parseWait(in.Wait)
 	if err != nil {
-		return nil, problem.New(problem.Invalid, "wait is %q, which is not a duration like 30s", in.Wait)
+		return nil, err
 	}
 	return s.Chains.Await(ctx, in.ID, patience)
 }

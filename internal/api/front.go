@@ -40,6 +40,24 @@ func (f Front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	ctx := WithCaller(r.Context(), cmp.Or(callerOf(r.Context()), caller))
+	call := &rounds{began: time.Now(), again: true}
+	for ctx = context.WithValue(ctx, roundsKey{}, call); call.again; {
+		call.again = false
+		f.serve(ctx, w, r)
+	}
+}
+
+// rounds lets a route that has waited outside the gate, and has written nothing, be called again.
+type rounds struct {
+	began time.Time
+	again bool
+}
+
+type roundsKey struct{}
+
+func roundsOf(ctx context.Context) *rounds { return ctx.Value(roundsKey{}).(*rounds) }
+
+func (f Front) serve(ctx context.Context, w http.ResponseWriter, r *http.Request) {
 	if uses := usedBy(r); len(uses) > 0 {
 		entered, left, err := f.Gate.Enter(ctx, r.Method+" "+r.URL.Path, uses)
 		if err != nil {
@@ -114,6 +132,8 @@ func usedBy(r *http.Request) []lifecycle.Object {
 		use = lifecycle.Flow(lifecycle.Transfer(name))
 	case collection == "transfers":
 		use = lifecycle.Transfer(name)
+	case collection == "stores" && action == "feed":
+		use = lifecycle.Relation(name)
 	case collection == "stores":
 		use = lifecycle.Flow(lifecycle.Store(name))
 	case collection == "requests" && request(name) != nil && request(name)[1] == staging.RequestPrefix:

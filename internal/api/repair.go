@@ -112,7 +112,7 @@ func (s *server) repairStore(ctx context.Context, name string, preview Preview, 
 
 // repair answers once real time has delivered what is due again, and the stores downstream have followed.
 func (s *server) repair(ctx context.Context, preview Preview, do func(repair.Repair) (repair.Report, error)) (Repaired, error) {
-	report, err := do(repair.Repair{Runner: s.Transfers, DryRun: preview.DryRun, By: callerOf(ctx)})
+	report, err := do(repair.Repair{Runner: s.Transfers, Feeds: s.Feeds, DryRun: preview.DryRun, By: callerOf(ctx)})
 	answer := Repaired{
 		DryRun: preview.DryRun, Undone: report.Undone, Records: report.Records, Unstacked: report.Unstacked,
 		DueAgain: report.DueAgain, Stacked: report.Stacked, Stores: []StoreChange{},

@@ -6,17 +6,19 @@ import (
 	"freshet/internal/alert"
 	"freshet/internal/chain"
 	"freshet/internal/daemon"
+	"freshet/internal/feed"
 	"freshet/internal/plan"
 )
 
 // Status is the state of a whole project.
 type Status struct {
 	daemon.Status
-	Chains      []chain.Overview `json:"chains"`
-	Undelivered *alert.Backlog   `json:"undelivered_alerts,omitempty"`
-	Edited      bool             `json:"edited" doc:"The project on disk differs from the one that runs"`
-	Notes       []string         `json:"notes,omitempty" doc:"Tables that a mirror leaves out, and what a connection still holds in its database"`
-	LeftOut     []plan.LeftOut   `json:"left_out" doc:"Objects that are not in the project, and still have data"`
+	Chains      []chain.Overview  `json:"chains"`
+	Subscribers []feed.Subscriber `json:"subscribers"`
+	Undelivered *alert.Backlog    `json:"undelivered_alerts,omitempty"`
+	Edited      bool              `json:"edited" doc:"The project on disk differs from the one that runs"`
+	Notes       []string          `json:"notes,omitempty" doc:"Tables that a mirror leaves out, and what a connection still holds in its database"`
+	LeftOut     []plan.LeftOut    `json:"left_out" doc:"Objects that are not in the project, and still have data"`
 }
 
 func (s *server) status(ctx context.Context, _ *struct{}) (status Status, err error) {
@@ -25,6 +27,9 @@ func (s *server) status(ctx context.Context, _ *struct{}) (status Status, err er
 	}
 	s.addObstacles(status.Sources)
 	if status.Chains, err = s.Chains.Chains(ctx); err != nil {
+		return status, err
+	}
+	if status.Subscribers, err = s.Feeds.Subscribers(ctx, s.plan); err != nil {
 		return status, err
 	}
 	status.Edited, status.LeftOut = s.Changer.Edited(), s.plan.LeftOut()

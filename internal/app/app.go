@@ -17,6 +17,7 @@ import (
 	"freshet/internal/auth"
 	"freshet/internal/control"
 	"freshet/internal/daemon"
+	"freshet/internal/feed"
 	"freshet/internal/lifecycle"
 	"freshet/internal/plan"
 	"freshet/internal/project"
@@ -137,6 +138,17 @@ func OpenData(ctx context.Context, dir string) (_ *App, err error) {
 
 // Transfers is the runner of the current plan.
 func (a *App) Transfers() *transfer.Runner { return a.current.Load().Transfers }
+
+// plan is nil until the first has been installed.
+func (a *App) plan() *plan.Plan {
+	if runner := a.Transfers(); runner != nil {
+		return runner.Plan
+	}
+	return nil
+}
+
+// Feeds has the subscribers of all stores.
+func (a *App) Feeds() *feed.Service { return a.feeds }
 
 // Daemon is that of the current plan.
 func (a *App) Daemon() *daemon.Daemon { return a.current.Load().Daemon }

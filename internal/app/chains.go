@@ -8,6 +8,7 @@ import (
 	"freshet/internal/alert"
 	"freshet/internal/chain"
 	"freshet/internal/daemon"
+	"freshet/internal/feed"
 	"freshet/internal/lifecycle"
 	"freshet/internal/step"
 )
@@ -18,6 +19,7 @@ type conductors struct {
 	roster *daemon.Roster
 	alerts *alert.Service
 	chains *chain.Scheduler
+	feeds  *feed.Service
 
 	start   sync.Once
 	stop    context.CancelFunc
@@ -27,6 +29,7 @@ type conductors struct {
 func (a *App) openConductors(ctx context.Context) (err error) {
 	a.alerts = alert.New(a.db, func() string { return a.Transfers().Plan.Project.Alerts.Webhook })
 	a.chains = chain.New(a.db, step.Steps{Client: a.Client()}, closedRequests{a}, a.alerts)
+	a.feeds = feed.New(a.db, a.engine, a.dataFolder)
 	a.roster, err = daemon.OpenRoster(ctx, a.db)
 	return err
 }
@@ -45,6 +48,7 @@ func (c closedRequests) Activated(ctx context.Context, source string, after int6
 // adopt has the conductors go by the current plan.
 func (a *App) adopt() error {
 	bound := a.Transfers().Plan
+	a.feeds.Adopt()
 	return errors.Join(a.roster.Adopt(a.alive, bound), a.chains.Adopt(a.alive, bound.Project))
 }
 
@@ -53,13 +57,14 @@ func (a *App) afterPass(input string) {
 	a.alerts.Stir()
 }
 
-// Conduct runs the chains that are due, and delivers alerts, until Close. Only a server keeps schedules.
+// Conduct runs the chains that are due, delivers alerts and notifies subscribers, until Close. Only a server keeps schedules.
 func (a *App) Conduct() {
 	a.start.Do(func() {
 		var ctx context.Context
 		ctx, a.stop = context.WithCancel(context.Background())
 		a.running.Go(func() { a.chains.Run(ctx, a.serving.Load()) })
 		a.running.Go(func() { a.alerts.Run(ctx) })
+		a.running.Go(func() { a.feeds.Notify(ctx, a.plan) })
 	})
 }
 
@@ -67,6 +72,7 @@ func (c *conductors) halt() {
 	if c.start.Do(func() {}); c.stop != nil {
 		c.stop()
 	}
+	c.feeds.Halt()
 	c.running.Wait()
 }
 

@@ -27,7 +27,7 @@ type edition struct {
 // tasksOf is all that runs in the background. A change stops those whose objects it touches, and starts them again from
 // the new edition. The others run on, with the parts that they have.
 func (a *App) tasksOf(e *edition) []lifecycle.Task {
-	pruning := lifecycle.Task{Name: "retention", Uses: []lifecycle.Object{lifecycle.Everything}, Run: retention.New(e.Transfers).Run}
+	pruning := lifecycle.Task{Name: "retention", Uses: []lifecycle.Object{lifecycle.Everything}, Run: retention.New(e.Transfers, e.Feeds).Run}
 	return slices.Concat(e.Daemon.Tasks(), a.watches(e), a.pulls(e), a.alerting(e), []lifecycle.Task{pruning})
 }
 
@@ -46,7 +46,7 @@ func (a *App) newRunner(bound *plan.Plan, number int) *transfer.Runner {
 func (a *App) succeed(e *edition, runner *transfer.Runner, touched lifecycle.Set) *edition {
 	spec := runner.Plan.Project
 	next := &edition{number: e.number + 1, Parts: api.Parts{
-		Transfers: runner, Chains: a.chains, Alerts: a.alerts, Changer: a, Databases: a, Version: Version,
+		Transfers: runner, Chains: a.chains, Alerts: a.alerts, Feeds: a.feeds, Changer: a, Databases: a, Version: Version,
 		Bodies: e.Bodies.Sized(memoryOf(spec)/8, spec.Limits),
 	}}
 	if next.readers = a.readers(e.readers, runner.Plan, touched); e.number == 0 {
@@ -56,6 +56,8 @@ func (a *App) succeed(e *edition, runner *transfer.Runner, touched lifecycle.Set
 		next.Queries = e.Queries.Succeed(runner)
 		next.Daemon = e.Daemon.Succeed(runner, next.Queries, next.readers, touched)
 	}
+	announce := runner.OnChange
+	runner.OnChange = func(store string) { announce(store); a.feeds.Announce(store) }
 	next.Receivers = a.receivers(e.Receivers, runner.Plan, touched)
 	next.Loaders, next.SpoolDir = a.loaders(e.Loaders, runner.Plan, touched), a.dataFolder
 	next.routes = api.NewHandler(next.Parts)

@@ -120,6 +120,7 @@ func (s *session) describeStatus(report statusReport) string {
 	for _, c := range report.Chains {
 		problems += chainProblem(c, report.Running)
 	}
+	problems += subscriberProblems(report.Subscribers)
 	if backlog := report.Undelivered; backlog != nil {
 		problems += fmt.Sprintf("alerts: %s cannot be delivered: %s\n  they are kept, and tried again; check alerts.webhook\n",
 			count(backlog.Messages, "message"), harmless(backlog.Cause))
@@ -128,6 +129,9 @@ func (s *session) describeStatus(report statusReport) string {
 		problems = "\n" + problems
 	}
 	text := fmt.Sprintf("%s%s\n%s%s\n%s\n%s", server, problems, sources, databaseTable(report.Sources), transfers, stores)
+	if len(report.Subscribers) > 0 {
+		text += "\n" + subscriberTable(report.Subscribers).String()
+	}
 	if len(report.Daemons) > 1 {
 		text += "\n" + daemonTable(report.Daemons).String()
 	}

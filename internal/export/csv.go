@@ -44,7 +44,7 @@ func (w *csvWriter) Row(values []record.Value) error {
 		case t.Kind == record.Text || t.Kind == record.JSON || t.Kind == record.Bytes:
 			w.cell(value.Text)
 		default:
-			w.text = append(w.text, inZone(value.Text, t, w.zone)...)
+			w.text = append(w.text, value.InZone(t, w.zone).Text...)
 		}
 	}
 	if w.text = append(w.text, '\n'); len(w.text) < textBuffer {

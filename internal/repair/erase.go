@@ -50,6 +50,10 @@ func (r Repair) Erase(ctx context.Context, target *store.Store, condition string
 		return Report{}, err
 	}
 	stores := r.around(target)
+	resume, err := r.Feeds.Pause(ctx)
+	if err != nil {
+		return Report{}, err
+	}
 	report, err := r.write(ctx, stores, func(w *work) error {
 		e := &erasure{work: w, target: target, condition: condition, revisions: map[int]*transfer.Revision{}, feeders: map[int]*feeder{}}
 		revisions, err := w.open(ctx, stores...)
@@ -61,7 +65,7 @@ func (r Repair) Erase(ctx context.Context, target *store.Store, condition string
 		}
 		return e.run(ctx, stores)
 	})
-	if err != nil || r.DryRun {
+	if resume(); err != nil || r.DryRun {
 		return report, err
 	}
 	return report, Scrub(ctx, r.Runner)
@@ -126,15 +130,24 @@ func (e *erasure) cannotReach(format string, args ...any) {
 
 // purge removes all versions of the keys in a work table from a store, and what has come of them from those downstream.
 func (e *erasure) purge(ctx context.Context, from *store.Store, keys string) error {
-	return e.remove(ctx, from, keys, false, from.Erase)
+	return e.remove(ctx, from, keys, forGood, from.Erase)
 }
 
 // removal takes something out of a store's versions that meet a condition. It counts the versions and rows that go.
 type removal func(ctx context.Context, tx control.Tx, condition string) (versions, rows int64, _ error)
 
-// remove is purge with any removal. With returning, the keys themselves stay, and their rows are delivered again.
-func (e *erasure) remove(ctx context.Context, from *store.Store, keys string, returning bool, take removal) error {
-	condition := from.HasKeyIn(e.tx.Dialect(), keys)
+// fate is what becomes of the keys that a removal takes something of.
+type fate int
+
+const (
+	forGood fate = iota
+	renewed      // their rows are delivered again
+	blanked      // likewise, and their versions stay, without some values
+)
+
+// remove is purge with any removal.
+func (e *erasure) remove(ctx context.Context, from *store.Store, keys string, how fate, take removal) error {
+	condition, returning := from.HasKeyIn(e.tx.Dialect(), keys), how != forGood
 	state, err := from.State(ctx, e.tx)
 	if err != nil {
 		return err
@@ -154,7 +167,14 @@ func (e *erasure) remove(ctx context.Context, from *store.Store, keys string, re
 			}
 		}
 	}
-	versions, rows, err := take(ctx, e.tx, condition)
+	var versions, rows int64
+	waiting, err := e.Feeds.Erase(ctx, e.tx, from, condition, how == blanked, func() (err error) {
+		versions, rows, err = take(ctx, e.tx, condition)
+		return err
+	})
+	for _, name := range waiting {
+		e.cannotReach("subscriber %s of store %s, for which the keys are kept until it has confirmed their deletes", name, from.Name)
+	}
 	if err != nil || versions == 0 && !returning {
 		return err
 	}
@@ -195,7 +215,7 @@ type follower struct {
 	*transfer.Revision
 	history   *plan.History
 	records   string
-	returning bool // see remove
+	returning bool // the keys stay, and their rows are delivered again
 }
 
 func (e *erasure) follow(ctx context.Context, f follower) error {
@@ -239,9 +259,9 @@ func (e *erasure) follow(ctx context.Context, f follower) error {
 	case !f.returning || !t.Keyed:
 		return e.purge(ctx, target, keys)
 	case len(target.Writers) == 1:
-		return e.remove(ctx, target, keys, true, target.Erase)
+		return e.remove(ctx, target, keys, renewed, target.Erase)
 	default: // what other transfers have written into these rows would not come back
-		return e.remove(ctx, target, keys, true, func(ctx context.Context, _ control.Tx, condition string) (_, _ int64, _ error) {
+		return e.remove(ctx, target, keys, blanked, func(ctx context.Context, _ control.Tx, condition string) (_, _ int64, _ error) {
 			return 0, 0, target.Blank(ctx, e.tx, f.written(), condition)
 		})
 	}
@@ -301,7 +321,7 @@ func (e *erasure) restartQuoting(ctx context.Context, f follower, keys string) e
 	if count, err := e.tx.Compute(ctx, quoting, strings.Join(queries, "\nunion\n")); err != nil || count == 0 {
 		return err
 	}
-	return e.remove(ctx, target, quoting, true, func(ctx context.Context, tx control.Tx, condition string) (versions, _ int64, err error) {
+	return e.remove(ctx, target, quoting, renewed, func(ctx context.Context, tx control.Tx, condition string) (versions, _ int64, err error) {
 		versions, err = target.Restart(ctx, tx, condition)
 		return versions, 0, err
 	})

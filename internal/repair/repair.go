@@ -9,6 +9,7 @@ import (
 	"errors"
 	"slices"
 
+	"freshet/internal/feed"
 	"freshet/internal/plan"
 	"freshet/internal/problem"
 	"freshet/internal/store"
@@ -19,6 +20,7 @@ import (
 // Repair is one call.
 type Repair struct {
 	*transfer.Runner
+	Feeds  *feed.Service
 	DryRun bool
 	By     string // who asks for it
 }

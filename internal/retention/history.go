@@ -11,7 +11,7 @@ import (
 	"freshet/internal/warehouse"
 )
 
-// pruneHistory deletes the versions that were closed by a time, as far as every transfer that follows the store has them.
+// pruneHistory deletes the versions that were closed by a time, as far as every follower and subscriber has them.
 func (k *Keeper) pruneHistory(ctx context.Context, s *store.Store, closedBy time.Time) (versions int64, _ error) {
 	followers := slices.DeleteFunc(k.Plan.From(s.Name), func(t *plan.Transfer) bool { return !t.Follows() })
 	err := k.Engine.Write(ctx, append(storesOf(followers), s.Name), func(tx warehouse.Tx) error {
@@ -19,7 +19,11 @@ func (k *Keeper) pruneHistory(ctx context.Context, s *store.Store, closedBy time
 		if err != nil {
 			return err
 		}
-		last, err := s.LastBefore(ctx, tx, closedBy, needed)
+		subscribed, err := k.feeds.NeededAfter(ctx, tx, s)
+		if err != nil {
+			return err
+		}
+		last, err := s.LastBefore(ctx, tx, closedBy, min(needed, subscribed))
 		if err != nil {
 			return err
 		}

@@ -12,7 +12,9 @@ import (
 	"time"
 
 	"freshet/internal/control"
+	"freshet/internal/feed"
 	"freshet/internal/project"
+	"freshet/internal/repair"
 	"freshet/internal/store"
 	"freshet/internal/transfer"
 )
@@ -20,11 +22,14 @@ import (
 // Keeper looks after the data of one plan.
 type Keeper struct {
 	*transfer.Runner
+	feeds  *feed.Service
 	looked map[int]int64 // by store: its last activation when its closed versions were last counted
 }
 
 // New makes a keeper. It is for one goroutine at a time.
-func New(runner *transfer.Runner) *Keeper { return &Keeper{runner, map[int]int64{}} }
+func New(runner *transfer.Runner, feeds *feed.Service) *Keeper {
+	return &Keeper{runner, feeds, map[int]int64{}}
+}
 
 // Pruned is what one pass has done.
 type Pruned struct {
@@ -71,5 +76,9 @@ func (k *Keeper) Pass(ctx context.Context, now time.Time) (pruned Pruned, err er
 		moved, failure := k.moveAside(ctx, s, state)
 		pruned.Moved, err = pruned.Moved+moved, errors.Join(err, failure)
 	}
-	return pruned, errors.Join(err, k.forget(ctx, now))
+	scrub, failure := k.feeds.Tidy(ctx, now)
+	if scrub {
+		failure = repair.Scrub(ctx, k.Runner)
+	}
+	return pruned, errors.Join(err, failure, k.forget(ctx, now))
 }

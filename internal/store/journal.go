@@ -158,9 +158,14 @@ func (s *Store) Backlog(ctx context.Context, from control.Reader, numbers Range)
 }
 
 // HasErased reports whether versions have ever been erased, so that the change log is not what it was.
-func (s *Store) HasErased(ctx context.Context, from control.Reader) (erased bool, err error) {
-	const query = "select exists (select 1 from freshet.activations where store = %d and input = '%s')"
-	err = control.Select(from, fmt.Sprintf(query, s.ID, ByErasure)).Into(ctx, &erased)
+func (s *Store) HasErased(ctx context.Context, from control.Reader) (bool, error) {
+	return s.HasErasedAfter(ctx, from, 0)
+}
+
+// HasErasedAfter is HasErased for the time since an activation.
+func (s *Store) HasErasedAfter(ctx context.Context, from control.Reader, activation int64) (erased bool, err error) {
+	const query = "select exists (select 1 from freshet.activations where store = %d and input = '%s' and activation > %d)"
+	err = control.Select(from, fmt.Sprintf(query, s.ID, ByErasure, activation)).Into(ctx, &erased)
 	return erased, err
 }
 

@@ -13,7 +13,7 @@ import (
 // pruneIn does what retention would do after some time.
 func (w *world) pruneIn(while time.Duration) retention.Pruned {
 	w.Helper()
-	pruned, err := retention.New(w.app.Transfers()).Pass(w.ctx, time.Now().Add(while))
+	pruned, err := retention.New(w.app.Transfers(), w.app.Feeds()).Pass(w.ctx, time.Now().Add(while))
 	w.must(err)
 	return pruned
 }

@@ -192,3 +192,21 @@ create table alert_messages (
     body text not null,
     failure text not null -- of its last delivery; empty before the first
 );
+
+-- See feed.subscriber. The positions are tokens.
+create table subscribers (
+    id bigint primary key,
+    store integer not null,
+    born bigint not null,
+    name text not null,
+    confirmed text not null default '',
+    offered text not null default '',
+    serial bigint not null default 0,
+    started bigint not null default 0,
+    served bigint not null default 0,
+    moved_at bigint,
+    url text not null default '',
+    notified bigint not null default -1,
+    failure text not null default '',
+    unique (store, born, name)
+);

@@ -93,6 +93,18 @@ create table freshet.scrubs (
     name text not null
 );
 
+-- The erasures whose keys are kept for a subscriber. See feed.erasure.
+create table freshet.erasures (
+    store integer not null,
+    subscriber bigint not null,
+    activation bigint not null,
+    started bigint not null,
+    served bigint not null,
+    restates boolean not null,
+    records bigint not null,
+    erased_at bigint not null
+);
+
 -- How far each transfer has read: a package of a source, or an activation of a store.
 create table freshet.positions (
     transfer integer not null,

@@ -1,0 +1,95 @@
+package feed
+
+import (
+	"encoding/binary"
+	"errors"
+	"os"
+	"sort"
+	"syscall"
+
+	"github.com/klauspost/compress/s2"
+
+	"freshet/internal/problem"
+)
+
+// spool is the records of a stretch, as JSON, each after its length. One of length 0 is the gap that an erased version
+// has left. All but the last few are in a file without a name, in compressed blocks.
+type spool struct {
+	stretch stretch
+	shape   string // the columns and the zone in which the records are written
+	count   int64
+
+	dir     string
+	file    *os.File
+	blocks  []block
+	tail    []byte
+	scratch []byte
+}
+
+// block says how many records, and how many bytes of the file, there are up to its end.
+type block struct{ records, bytes int64 }
+
+const blockSize = 128 << 10
+
+func (s *spool) add(record []byte) (err error) {
+	s.tail = append(binary.AppendUvarint(s.tail, uint64(len(record))), record...)
+	if s.count++; len(s.tail) < blockSize {
+		return nil
+	}
+	if s.file == nil {
+		if s.file, err = os.CreateTemp(s.dir, "spool-"); err == nil {
+			err = os.Remove(s.file.Name())
+		}
+	}
+	if s.scratch = s2.Encode(s.scratch[:cap(s.scratch)], s.tail); err == nil {
+		_, err = s.file.Write(s.scratch)
+	}
+	if errors.Is(err, syscall.ENOSPC) {
+		return problem.New(problem.Unavailable, "the disk with the data folder has no room for the feed's next pages; free some space and try again")
+	}
+	s.blocks, s.tail = append(s.blocks, block{s.count, s.before(len(s.blocks)).bytes + int64(len(s.scratch))}), s.tail[:0]
+	return err
+}
+
+// before is where a block starts. The tail counts as the last one.
+func (s *spool) before(i int) block {
+	if i == 0 {
+		return block{}
+	}
+	return s.blocks[i-1]
+}
+
+// read visits the records after an offset for as long as visit takes them, and gives the offset after the last taken.
+func (s *spool) read(offset int64, visit func(record []byte) (taken bool)) (_ int64, err error) {
+	var unpacked []byte
+	for i := sort.Search(len(s.blocks), func(i int) bool { return s.blocks[i].records > offset }); i <= len(s.blocks); i++ {
+		start, records := s.before(i), s.tail
+		if i < len(s.blocks) {
+			s.scratch = append(s.scratch[:0], make([]byte, s.blocks[i].bytes-start.bytes)...)
+			if _, err = s.file.ReadAt(s.scratch, start.bytes); err == nil {
+				unpacked, err = s2.Decode(unpacked[:cap(unpacked)], s.scratch)
+			}
+			if records = unpacked; err != nil {
+				return 0, err
+			}
+		}
+		for at := start.records; len(records) > 0; at++ {
+			length, head := binary.Uvarint(records)
+			end := head + int(length)
+			if at == offset {
+				if !visit(records[head:end]) {
+					return offset, nil
+				}
+				offset++
+			}
+			records = records[end:]
+		}
+	}
+	return offset, nil
+}
+
+func (s *spool) close() {
+	if s.file != nil {
+		_ = s.file.Close() // nothing in it has to last
+	}
+}
