@@ -108,6 +108,9 @@ func (b binding) describe(ctx context.Context, known project.Tables) (fresh proj
 			if !used && (!pull.CDC || c.Mirror == nil) {
 				continue
 			}
+			if project.IsService(c.URL) {
+				pull.ODP = &project.Selection{}
+			}
 			described, err := kindOf(pull).Describe(ctx, b.outline, c, known)
 			if maps.Copy(fresh, described); err != nil {
 				unreached.Add(c.At, "connection %q: %s", c.Name, b.outline.Conceal(err.Error()))

@@ -8,6 +8,7 @@ import (
 	"freshet/internal/api"
 	"freshet/internal/plan"
 	"freshet/internal/project"
+	"freshet/internal/source/odp"
 )
 
 // Drop implements api.Changer. It is an apply to a catalog that lacks the objects, so it is as safe as one.
@@ -39,12 +40,22 @@ func (a *App) Drop(ctx context.Context, names []string, how api.Manner, by strin
 		return outcome, err
 	}
 	outcome.DryRun = how.DryRun
+	var subscriptions []*odp.Subscription
 	for _, drop := range drops {
 		contents, err := bound.Count(ctx, a.staging, a.engine, drop.Holding)
 		if err != nil {
 			return outcome, err
 		}
-		outcome.Objects = append(outcome.Objects, api.Loss{Drop: drop, Contents: contents, Notes: bound.Consequences(drop)})
+		loss := api.Loss{Drop: drop, Contents: contents, Notes: bound.Consequences(drop)}
+		if drop.Kind == plan.SourceKind {
+			subscription, err := odp.SubscriptionOf(ctx, a.staging, bound.Project, drop.Name)
+			if err != nil {
+				return outcome, err
+			} else if subscription != nil {
+				subscriptions, loss.Notes = append(subscriptions, subscription), append(loss.Notes, subscription.Fate())
+			}
+		}
+		outcome.Objects = append(outcome.Objects, loss)
 	}
 	for _, r := range remains {
 		outcome.Objects = append(outcome.Objects, lossOf(r, spec))
@@ -54,6 +65,12 @@ func (a *App) Drop(ctx context.Context, names []string, how api.Manner, by strin
 	})
 	if how.DryRun {
 		return outcome, nil
+	}
+	// These go first: afterwards nothing would remember one that could not be ended.
+	for _, subscription := range subscriptions {
+		if err := subscription.End(ctx); err != nil {
+			return outcome, err
+		}
 	}
 	if err := a.install(ctx, bound, how, by); err != nil {
 		return outcome, err

@@ -14,6 +14,7 @@ import (
 	"freshet/internal/project"
 	"freshet/internal/source"
 	"freshet/internal/source/cdc"
+	"freshet/internal/source/odp"
 	"freshet/internal/source/poll"
 )
 
@@ -21,7 +22,9 @@ import (
 var polling = &poll.Kind{}
 
 func kindOf(pull *project.Pull) source.Kind {
-	if pull.CDC && !pull.DirectOnly {
+	if pull.ODP != nil {
+		return odp.Kind{}
+	} else if pull.CDC && !pull.DirectOnly {
 		return cdc.Kind{}
 	}
 	return polling

@@ -15,13 +15,14 @@ import (
 )
 
 func (s *session) init() *cobra.Command {
-	var from string
+	var from, authorities string
 	var poll bool
 	command := &cobra.Command{
 		Use: "init", Short: "Write a project to start from: a small one, or one that reads a file or a database", Args: cobra.NoArgs,
 		Example: `  freshet init
   freshet init --from postgres://user:password@localhost/shop
   freshet init --from sqlite:shop.db
+  freshet init --from 'https://user:password@sap.example.com/sap/opu/odata/sap/ZSALES_SRV?sap-client=100'
   freshet init --from sales.csv
   freshet init --from export.txt --decimal , --date-format DD/MM/YYYY --encoding windows-1252`,
 		RunE: func(c *cobra.Command, _ []string) error {
@@ -30,10 +31,14 @@ func (s *session) init() *cobra.Command {
 				return fmt.Errorf("%s is there already; edit it, or choose another folder with -C", path)
 			}
 			scheme, _, _ := strings.Cut(from, ":")
-			isDatabase := slices.Contains(project.Schemes, scheme) && scheme != from
+			isDatabase := slices.Contains(project.Schemes, scheme) && scheme != from || project.IsService(from)
 			switch {
+			case project.IsService(from) && poll:
+				return usage("--poll says how to read a database, and this is the URL of a service; leave it out")
+			case !project.IsService(from) && c.Flags().Changed("ca-file"):
+				return usage("--ca-file is for a service; give its https:// URL with --from")
 			case !isDatabase && strings.Contains(from, "://"): // it is not shown, since it may have a password
-				return usage("--from takes a file, or a URL that starts with postgres://, mysql://, sqlite:, sqlserver:// or hdb://")
+				return usage("--from takes a file, or a URL that starts with postgres://, mysql://, sqlite:, sqlserver://, hdb:// or https://")
 			case !isDatabase && poll:
 				return usage("--poll says how to read a database; give its URL with --from")
 			case !isDatabase && c.Flags().Changed("from"):
@@ -44,7 +49,9 @@ func (s *session) init() *cobra.Command {
 					return usage("--%s says how to read a file; name it with --from", name)
 				}
 			}
-			if isDatabase {
+			if project.IsService(from) {
+				return s.initFromService(c.Context(), from, authorities, path)
+			} else if isDatabase {
 				return s.initFromDatabase(c.Context(), from, poll, path)
 			} else if err := writeProject(s.dir, examples.Smallest); err != nil {
 				return err
@@ -52,8 +59,9 @@ func (s *session) init() *cobra.Command {
 			return s.result(map[string]string{"file": path}, "Wrote %s. Next: %s serve\n", path, s.program())
 		},
 	}
-	command.Flags().StringVar(&from, "from", "", "a database's URL, or a `file`: CSV, TSV, JSON, Parquet, Arrow or xlsx")
+	command.Flags().StringVar(&from, "from", "", "the URL of a database or an ODP service, or a `file`: CSV, TSV, JSON, Parquet, Arrow or xlsx")
 	command.Flags().BoolVar(&poll, "poll", false, "poll a PostgreSQL database, in place of reading its log")
+	command.Flags().StringVar(&authorities, "ca-file", "", "a PEM `file` with the authority that has signed the service's certificate")
 	command.Flags().String("delimiter", "", "the `character` between the file's cells, or tab")
 	command.Flags().String("decimal", "", "the file's decimal `mark`: . or ,")
 	command.Flags().String("encoding", "", "the file's `encoding` if it is not Unicode, such as windows-1252")

@@ -19,11 +19,13 @@ type Row struct {
 	Values [][]byte // by field
 	Absent []bool   // by field; nil if the row has them all
 	OldKey [][]byte // by field of the key; nil unless the row moves
+	// Unknown is what the sender has said in place of a mode, if Mode is empty. It makes the record invalid.
+	Unknown []byte
 }
 
 // AppendRow adds a row. Like any record, one that does not convert is added with the reason.
 func (l *Layout) AppendRow(to *record.Builder, row *Row) {
-	if row.Absent == nil && row.OldKey == nil && l.setRow(to, row) {
+	if row.Absent == nil && row.OldKey == nil && row.Unknown == nil && l.setRow(to, row) {
 		if row.Mode != record.After {
 			to.SetText(record.ModeColumn, string(row.Mode))
 		}
@@ -54,7 +56,7 @@ func (l *Layout) setRow(to *record.Builder, row *Row) bool {
 			to.SetBytes(record.FirstFieldColumn+i, bytes.TrimSpace(value))
 		case s.kind == record.JSON || s.kind == record.Text && !utf8.Valid(value):
 			return false
-		case to.Convert(record.FirstFieldColumn+i, value, &s.notation, false) != nil:
+		case to.Convert(record.FirstFieldColumn+i, value, &s.notation, s.negated && row.Mode.CarriesOldValues()) != nil:
 			return false
 		}
 	}
@@ -79,6 +81,9 @@ func (l *Layout) convertRow(to *record.Builder, row *Row) {
 	}
 	for i, value := range row.OldKey {
 		d.take(len(row.Values)+i, value)
+	}
+	if row.Unknown != nil {
+		d.take(l.modeSlot, row.Unknown)
 	}
 	d.readMode(row.Mode)
 	d.convert(to)

@@ -30,6 +30,19 @@ func textOf(raw []byte, room *[]byte) (text []byte, exact bool) {
 	return *room, true
 }
 
+// RowValue gives a JSON value as one of a Row. A string without an exact content gets a byte that is not UTF-8, so
+// that its record is invalid.
+func RowValue(raw []byte, room *[]byte) []byte {
+	if isNull(raw) {
+		return nil
+	}
+	text, exact := textOf(raw, room)
+	if !exact {
+		return append(bytes.Clone(text), 0xff)
+	}
+	return text
+}
+
 func hasLoneSurrogate(raw []byte) bool {
 	escaped := func(text []byte) rune {
 		if !bytes.HasPrefix(text, []byte(`\u`)) {

@@ -88,7 +88,7 @@ func NewLayout(source *project.Source, schema record.Schema, settings Settings) 
 			notation:   record.Notation{Pattern: field.Pattern, Alpha: field.Alpha, Zone: settings.Project.Timezone},
 			standard:   record.Notation{Alpha: field.Alpha, Zone: settings.Project.Timezone},
 			absentMark: schema.Fields[i].AbsentMark(),
-			key:        key, required: key || field.Required, negated: project.Lists(source.Negated, field.Name),
+			key:        key, required: key || field.Required, negated: source.Negates(field),
 		})
 	}
 	for _, field := range schema.Key {

@@ -33,7 +33,7 @@ func (b *binder) bindDirect(spec *project.Transfer, view *View) bool {
 	switch source, isSource := b.sources[spec.From.Value]; {
 	case isSource && source == nil:
 		return false
-	case !isSource || source.Spec.Pull == nil:
+	case !isSource || source.Spec.Pull == nil || source.Spec.Pull.ODP != nil:
 		b.mistakes.Add(spec.From.At, "transfer %q: a direct transfer reads a source with poll or cdc, which %q is not; "+
 			"over stores, write a view", spec.Name, spec.From.Value)
 		return false

@@ -83,7 +83,7 @@ func (p *Plan) forms() map[lifecycle.Object]string {
 	for _, s := range p.Sources {
 		forms[lifecycle.Source(s.Name)] = fmt.Sprint(s.Schema.Version, s.Thresholds)
 		if pull := s.Spec.Pull; pull != nil {
-			forms[lifecycle.Source(s.Name)] += fmt.Sprint(pull.Connection.URL, pull.Found, pull.DirectOnly)
+			forms[lifecycle.Source(s.Name)] += fmt.Sprint(pull.Connection.URL, pull.Connection.Logon, pull.Found, pull.DirectOnly)
 		}
 	}
 	for _, s := range p.Stores {

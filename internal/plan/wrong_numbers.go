@@ -52,6 +52,10 @@ func refuseWrongSums(t *Transfer, complain complaint) {
 		case t.From.Source.Spec.ModeField != "" && t.From.Source.Spec.Negated == nil:
 			complain(rule.Written.At, "rule %q sums source %q, which has SAP's mode letters but does not say which fields "+
 				"its before images negate; list them under negated:, or write negated: []", rule.Field.Name, t.From.Name)
+		case t.From.Source.Spec.HasDeltaQueue() && t.From.Source.Spec.Negated == nil:
+			complain(rule.Written.At, "rule %q sums source %q, whose delta queue may send no before images, so every update would "+
+				"count again; load it into a standard store and sum from there (if it does send them, list the figures that "+
+				"they negate under negated:)", rule.Field.Name, t.From.Name)
 		case len(t.From.Schema.Key) > 0 && !t.Spec.Replace && !t.hasOldImages() && (len(rule.Operands) > 0 || t.To.IsAggregate()):
 			// A constant summed into a standard store counts the changes of a row, which is right as it is.
 			complain(rule.Written.At, "rule %q sums source %q, whose records are whole states of keyed rows, so every update "+

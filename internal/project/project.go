@@ -120,7 +120,7 @@ func (s *Source) IsCDC() bool { return s.Pull != nil && s.Pull.CDC && !s.Pull.Di
 
 // IsPolledWhole reports whether each of the source's requests has all its rows.
 func (s *Source) IsPolledWhole() bool {
-	return s.Pull != nil && !s.Pull.CDC && s.Pull.Cursor.Value == ""
+	return s.Pull != nil && !s.Pull.CDC && s.Pull.Cursor.Value == "" && !s.Pull.Found.Deltas
 }
 
 // Field is a field of a source or a store. A store's fields have only a name and a type.

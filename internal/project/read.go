@@ -95,7 +95,7 @@ func (r *reader) notePulls() {
 		sources, _ := file.child("sources")
 		for _, source := range sources.children {
 			for _, setting := range source.children {
-				if setting.key != "cdc" && setting.key != "poll" {
+				if !slices.Contains(pullKinds, setting.key) {
 					continue
 				} else if pull := quiet.pull(setting); pull != nil {
 					r.project.Pulls = append(r.project.Pulls, pull)

@@ -18,6 +18,7 @@ func (r *reader) source(n node) *Source {
 		"files":        into(&s.Files, r.files),
 		"cdc":          into(&s.Pull, r.pull),
 		"poll":         into(&s.Pull, r.pull),
+		"odp":          into(&s.Pull, r.pull),
 		"init":         parsed(r, &withoutData, either("with_data", "without_data")),
 		"types":        func(node) {}, // see withTable
 		"key":          into(&s.Key, r.texts),
@@ -31,11 +32,13 @@ func (r *reader) source(n node) *Source {
 		"start":        parsed(r, &s.ManualStart, either("automatic", "manual")),
 	})
 	r.checkKind(n)
-	if n.has("cdc") || n.has("poll") {
+	if _, pulled := n.pullSetting(); pulled {
 		if s.Pull == nil || !r.fitTable(s, n) {
 			return s
 		}
-		if s.Pull.WithoutData = withoutData; withoutData && !s.Pull.CDC && s.Pull.Cursor.Value == "" {
+		if s.Pull.WithoutData = withoutData; s.Pull.ODP != nil {
+			r.fitEntitySet(s, n)
+		} else if withoutData && !s.Pull.CDC && s.Pull.Cursor.Value == "" {
 			r.fail(n.at, "init: without_data sets a position, and without a cursor there is none; add one, or remove init")
 		}
 	}
@@ -60,17 +63,18 @@ func (r *reader) source(n node) *Source {
 }
 
 func (r *reader) checkKind(n node) {
-	kinds := slices.DeleteFunc([]string{"push", "files", "cdc", "poll"}, func(kind string) bool { return !n.has(kind) })
+	kinds := slices.DeleteFunc([]string{"push", "files", "cdc", "poll", "odp"}, func(kind string) bool { return !n.has(kind) })
 	switch {
 	case slices.Equal(kinds, []string{"push", "files"}):
 		r.fail(n.at, "it has both push and files; keep one, since freshet load also takes files for a push source")
 	case len(kinds) > 1:
 		r.fail(n.at, "it has both %s and %s; keep one", kinds[0], kinds[1])
 	case len(kinds) == 0 && n.flaw == "" && (n.shape == nothing || n.shape == mapping):
-		r.fail(n.at, "its kind is missing; add push: {}, files: {path: \"inbox/*.csv\"}, cdc or poll")
+		r.fail(n.at, "its kind is missing; add push: {}, files: {path: \"inbox/*.csv\"}, cdc, poll or odp")
 	}
+	_, pulled := n.pullSetting()
 	for _, setting := range n.children {
-		if key := setting.key; (key == "init" || key == "types") && !n.has("cdc") && !n.has("poll") {
+		if key := setting.key; (key == "init" || key == "types") && !pulled {
 			r.fail(setting.at, "%s is for sources that read a database; remove it", key)
 		}
 	}

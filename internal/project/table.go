@@ -25,6 +25,7 @@ type Table struct {
 	Key     []string `json:"key,omitempty"`
 	// WholeImages is true if the log has all columns of a row as it was, and not just its key.
 	WholeImages bool     `json:"whole_images,omitempty"`
+	Deltas      bool     `json:"deltas,omitempty"` // an entity set tracks its changes
 	Notes       []string `json:"notes,omitempty"`
 	// Unusable says why there is no such table, or why it cannot be read.
 	Unusable string `json:"unusable,omitempty"`
@@ -48,6 +49,7 @@ type Column struct {
 	Moment record.Type `json:"moment,omitzero"`
 	Number int         `json:"number,omitempty"` // outlasts a change of name
 	Large  bool        `json:"large,omitempty"`  // the log leaves its value out of an update that does not change it
+	Figure bool        `json:"figure,omitempty"` // a delta queue negates it in before images
 }
 
 // Equal reports whether two descriptions say the same.
@@ -126,11 +128,9 @@ func shortened(name string, bytes int) string {
 
 // withTable gives a pulled source the fields and the key of its table, where it has none of its own.
 func (r *reader) withTable(n node) node {
-	setting, ok := n.child("cdc")
+	setting, ok := n.pullSetting()
 	if !ok {
-		if setting, ok = n.child("poll"); !ok {
-			return n
-		}
+		return n
 	}
 	pull := r.pull(setting)
 	if pull == nil {
@@ -214,7 +214,7 @@ func (r *reader) fitTable(s *Source, n node) bool {
 	}
 	for _, setting := range n.children {
 		switch key := setting.key; {
-		case key == "partial" || p.CDC && (key == "mode_field" || key == "negated"):
+		case key == "partial" || p.ODP != nil && key == "mode_field" || p.CDC && (key == "mode_field" || key == "negated"):
 			r.fail(setting.at, "%s is not for this kind of source; remove it", key)
 		case key == "key" && p.CDC:
 			r.checkCapturedKey(s, setting.at)

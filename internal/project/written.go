@@ -40,10 +40,10 @@ func (r *reader) noteWritten(kind, name string, n node) {
 	r.project.Written = append(r.project.Written, written)
 }
 
-// withoutAddresses hides what stands under a webhook or url in plain text, since a URL or a header is often the secret itself.
-// The values are added to hidden, so that a change to them is still noticed.
+// withoutAddresses hides what stands under a webhook, url, password or oauth in plain text, since a URL or a header is
+// often the secret itself. The values are added to hidden, so that a change to them is still noticed.
 func (n node) withoutAddresses(inWebhook bool, hidden map[string]string) node {
-	inWebhook = inWebhook || n.key == "webhook" || n.key == "url"
+	inWebhook = inWebhook || slices.Contains([]string{"webhook", "url", "password", "oauth"}, n.key)
 	if n.shape == scalar && inWebhook && n.key != "body" && variable.ReplaceAllString(n.text, "") != "" {
 		name := fmt.Sprintf("(hidden %d)", len(hidden)+1)
 		hidden[name] = n.text

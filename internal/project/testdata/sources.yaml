@@ -6,7 +6,7 @@ sources:
   a234567890123456789012345678901234567890123456789012345678901234: {push: {}}
 #! source "a234567890123456789012345678901234567890123456789012345678901234": the name is longer than 63 bytes; shorten it
   empty:
-#! source "empty": its kind is missing; add push: {}, files: {path: "inbox/*.csv"}, cdc or poll
+#! source "empty": its kind is missing; add push: {}, files: {path: "inbox/*.csv"}, cdc, poll or odp
   split: {push: {}, fields: {a: decimal(12,2), b: {type: decimal(5, 1), required: true}}}
 #! source "split": field "a": inside {…} YAML splits the value of "a" at its comma; put the value in quotes
 #! source "split": field "b": inside {…} YAML splits the value of "type" at its comma; put the value in quotes

@@ -1,0 +1,123 @@
+package odp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"freshet/internal/source"
+)
+
+// SAP locks a user after a few refused logons, so after mostDenials in a row they are logonPause apart.
+const (
+	mostDenials = 2
+	logonPause  = time.Hour
+)
+
+// reader reads one entity set. All that it knows between two reads is in staging, apart from its session.
+type reader struct {
+	source.Pulled
+	stream source.Stream
+
+	turn    chan struct{} // held by whoever has sent to it
+	service *service      // nil until the first read; it goes with the turn
+	due     time.Time     // of the next read, while Run has returned for a recycle
+	copying atomic.Pointer[source.Copy]
+	blocked atomic.Pointer[source.Blocked]
+	denials int       // of the logon, in a row; it goes with the turn
+	denied  time.Time // the last of them
+}
+
+// manner is why a read is made.
+type manner int
+
+const (
+	routine manner = iota
+	asked          // by load
+	anew           // by load --full
+)
+
+func (r *reader) Run(ctx context.Context, recycle <-chan struct{}, works func()) error {
+	due := r.due
+	for r.due = (time.Time{}); ; works() {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-recycle:
+			if ctx.Err() == nil { // after a stop, the next start reads at once
+				r.due = due
+			}
+			return nil
+		case <-time.After(time.Until(due)):
+		}
+		err := r.read(ctx, routine)
+		if _, blocked := errors.AsType[*source.Blocked](err); err != nil && !blocked { // that is shown as the state
+			return err
+		}
+		due = time.Now().Add(r.Spec.Pull.Every)
+	}
+}
+
+func (r *reader) Load(ctx context.Context, _ string, full bool) error {
+	if full {
+		return r.read(ctx, anew)
+	}
+	return r.read(ctx, asked)
+}
+
+func (r *reader) State(ctx context.Context, _ string) (source.State, error) {
+	mark, err := r.stream.Staging.Mark(ctx, r.Stream)
+	state := source.State{FreshAt: cmp.Or(mark.FreshAt, source.Never), Copy: r.copying.Load()}
+	if state.Copy == nil {
+		state.Paused = cmp.Or(r.refusal(), r.blocked.Load())
+	}
+	return state, err
+}
+
+// refusal says why the project cannot follow what has become of the entity set, or is nil.
+func (r *reader) refusal() *source.Blocked {
+	if refused := r.Spec.Pull.Found.Refused; refused != nil {
+		return &source.Blocked{Cause: refused.Reason, Remedy: "mend that in the service, or edit the project and run freshet apply"}
+	}
+	return nil
+}
+
+func (r *reader) startOver(cause string) *source.Blocked {
+	return &source.Blocked{Cause: cause, Remedy: "to read all its rows anew: freshet load " + r.Name + " --full"}
+}
+
+func (r *reader) read(ctx context.Context, why manner) (err error) {
+	select {
+	case r.turn <- struct{}{}:
+		defer func() { <-r.turn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if why == routine && r.denials >= mostDenials && time.Since(r.denied) < logonPause {
+		return nil
+	} else if r.service == nil {
+		if r.service, err = connect(r.stream.Project, r.stream.Connection()); err != nil {
+			return err
+		}
+	}
+	defer r.service.close() // the cookies and the OAuth token stay
+	defer r.copying.Store(nil)
+	e := &extraction{reader: r, why: why, draft: r.stream.Staging.NewDraft(r.Source), rows: newRowReader(r.Spec)}
+	err = errors.Join(e.run(ctx), e.draft.Discard(context.WithoutCancel(ctx)))
+	if !hasStatus(err, http.StatusUnauthorized) {
+		r.denials = 0
+	} else {
+		r.denials++
+		refused, _ := errors.AsType[*refusal](err)
+		r.denied, r.service, err = time.Now(), nil, &source.Blocked{
+			Cause:  refused.text + "; since SAP locks a user after a few tries, further ones are an hour apart",
+			Remedy: checkLogon + ", then: freshet apply, and freshet load " + r.Name,
+		}
+	}
+	blocked, _ := errors.AsType[*source.Blocked](err)
+	r.blocked.Store(blocked)
+	return err
+}
