@@ -68,7 +68,7 @@ func (s *subscriber) catchUp(ctx context.Context, what string) ([]figure, error)
 
 // add counts a page's records. It does not decode them, which would take longer than serving them.
 func (s *subscriber) add(page []byte) (records int) {
-	for record := range bytes.SplitSeq(page[bytes.Index(page, []byte(`"records":[`)):], []byte(`{"_mode":"`)) {
+	for record := range bytes.SplitSeq(page, []byte(`{"_mode":"`)) {
 		if _, rest, found := bytes.Cut(record, []byte(`,"seq":`)); found {
 			seq, _ := strconv.ParseInt(string(rest[:bytes.IndexAny(rest, ",}")]), 10, 64) // the sum shows a failure
 			sign := int64(1)

@@ -46,7 +46,10 @@ func (a *App) Drop(ctx context.Context, names []string, how api.Manner, by strin
 		if err != nil {
 			return outcome, err
 		}
-		loss := api.Loss{Drop: drop, Contents: contents, Notes: bound.Consequences(drop)}
+		loss := api.Loss{Drop: drop, Contents: contents}
+		if loss.Notes, err = a.consequences(ctx, bound, drop); err != nil {
+			return outcome, err
+		}
 		if drop.Kind == plan.SourceKind {
 			subscription, err := odp.SubscriptionOf(ctx, a.staging, bound.Project, drop.Name)
 			if err != nil {
@@ -83,6 +86,18 @@ func (a *App) Drop(ctx context.Context, names []string, how api.Manner, by strin
 		err = errors.Join(err, a.remove(ctx, r, spec))
 	}
 	return outcome, err
+}
+
+func (a *App) consequences(ctx context.Context, bound *plan.Plan, drop plan.Drop) ([]string, error) {
+	notes := bound.Consequences(drop)
+	if drop.Kind != plan.StoreKind {
+		return notes, nil
+	}
+	subscribers, err := a.feeds.Names(ctx, drop.ID)
+	for _, name := range subscribers {
+		notes = append(notes, "subscriber "+name+" is removed, and its tokens are refused")
+	}
+	return notes, err
 }
 
 // projectForDrop leaves the edits in the folder alone if the objects are left out of the project that runs.

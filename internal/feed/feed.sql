@@ -30,12 +30,15 @@ order by activation limit 1
 ) s
 {{end}}
 
-{{/* A stretch's records. Within an activation, whatever takes a row away comes before whatever brings one. */}}
+{{/*
+A stretch's records. Within an activation, whatever takes a row away comes before whatever brings one. They are
+sorted before they become text, which takes less room. Both engines' readers keep a subquery's order.
+*/}}
 {{define "records"}}
 select case when _gap then '' else _mode end as "text", cast(_seq as text) as "text"
     {{if .IsAppend}}, concat(_writers, '-', _record, '-', _part) as "text"{{end}}
     {{range .Fields}}, {{$.Text .Column .Type}} as "text"{{end}}
-from (
+from (select * from (
     {{if .First}}
     select {{.Start}} as _seq, 'new' as _mode, _gap, _opened, {{template "columns" .}}
     from {{template "versions" .}} where {{template "in first read" .}}
@@ -56,6 +59,5 @@ from (
         {{end}}
     {{end}}{{end}}
     {{end}}
-) r
-order by {{if .First}}_opened{{else}}_seq, _step{{end}}, {{join .Identity ", "}}
+) r order by {{if .First}}_opened{{else}}_seq, _step{{end}}, {{join .Identity ", "}}) sorted
 {{end}}

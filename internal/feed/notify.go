@@ -44,6 +44,7 @@ func (s *Service) SetURL(ctx context.Context, of *store.Store, name, address str
 		return err
 	}
 	defer s.reviewURLs()
+	defer s.Announce(of.Name) // for a URL that is set again
 	return s.save(ctx, who, "url = $2, notified = -1, failure = ''", address)
 }
 

@@ -92,8 +92,7 @@ func (r *reading) run(ctx context.Context, at *position) error {
 		return err
 	}
 	confirmed, offered := r.token(r.who.confirmed), r.token(r.who.offered)
-	inStep := at != nil && (r.After == confirmed || r.After == offered)
-	if !inStep { // from before the state is read until the position is stored
+	if at == nil || !r.who.holds(at) { // from before the state is read until the position is stored
 		r.arriving.Add(1)
 		defer r.arriving.Add(-1)
 	}
@@ -101,12 +100,12 @@ func (r *reading) run(ctx context.Context, at *position) error {
 	err = r.engine.Read(ctx, func(from control.Reader) (err error) {
 		r.from = from
 		if r.state, err = r.Store.State(ctx, from); err == nil && at != nil {
-			err = r.vet(ctx, at, inStep)
+			err = r.vet(ctx, at)
 		}
 		if err != nil {
 			return err
 		}
-		if last := r.who.offered; r.After == confirmed && last != nil && last.records > 0 && r.vet(ctx, last, true) == nil {
+		if last := r.who.offered; r.After == confirmed && last != nil && last.records > 0 && r.vet(ctx, last) == nil {
 			end, err = r.repeat(ctx, at, *last)
 		} else {
 			end, err = r.advance(ctx, at)
@@ -120,7 +119,7 @@ func (r *reading) run(ctx context.Context, at *position) error {
 }
 
 // vet refuses a token from which the subscriber's copy would not come out right.
-func (r *reading) vet(ctx context.Context, at *position, inStep bool) error {
+func (r *reading) vet(ctx context.Context, at *position) error {
 	refuse := func(format string, args ...any) error {
 		return problem.New(problem.Conflict, format+"; "+startOver, args...)
 	}
@@ -137,12 +136,12 @@ func (r *reading) vet(ctx context.Context, at *position, inStep bool) error {
 	case returned >= 0:
 		return refuse("field %q is back in store %q with its earlier values, which the feed has left out meanwhile",
 			r.Store.Fields[returned].Name, r.Store.Name)
-	case inStep:
+	case r.who.holds(at):
 		return nil
 	}
 	erased, err := r.Store.HasErasedAfter(ctx, r.from, at.reached())
 	if erased {
-		return refuse("a later token has been given out, and store %q has had an erasure since this one; send the last", r.Store.Name)
+		return refuse("store %q has had an erasure since this token, and a later one was confirmed; send that", r.Store.Name)
 	}
 	return err
 }
@@ -209,6 +208,9 @@ func (r *reading) take(ctx context.Context, p *position, upTo, limit int64, boun
 		return err
 	}
 	left := upTo - p.offset
+	// Growing the page record by record would cost more than all else that a page does.
+	likely := min(limit, left, records.count-p.offset) * (records.size/max(records.count, 1) + 8)
+	r.page.Records = slices.Grow(r.page.Records, int(min(max(likely, 0), pageSize)))
 	p.records, r.page.FirstRead = 0, p.First
 	p.offset, err = records.read(p.offset, func(record []byte) bool {
 		full := p.records == limit || bounded && p.records > 0 && len(r.page.Records)+len(record) > pageSize

@@ -4,10 +4,11 @@ import (
 	"encoding/binary"
 	"errors"
 	"os"
+	"slices"
 	"sort"
 	"syscall"
 
-	"github.com/klauspost/compress/s2"
+	"github.com/pierrec/lz4/v4"
 
 	"freshet/internal/problem"
 )
@@ -18,6 +19,7 @@ type spool struct {
 	stretch stretch
 	shape   string // the columns and the zone in which the records are written
 	count   int64
+	size    int64 // of all records
 
 	dir     string
 	file    *os.File
@@ -27,13 +29,16 @@ type spool struct {
 }
 
 // block says how many records, and how many bytes of the file, there are up to its end.
-type block struct{ records, bytes int64 }
+type block struct {
+	records, bytes int64
+	unpacked       int // its own size
+}
 
 const blockSize = 128 << 10
 
 func (s *spool) add(record []byte) (err error) {
 	s.tail = append(binary.AppendUvarint(s.tail, uint64(len(record))), record...)
-	if s.count++; len(s.tail) < blockSize {
+	if s.count, s.size = s.count+1, s.size+int64(len(record)); len(s.tail) < blockSize {
 		return nil
 	}
 	if s.file == nil {
@@ -41,15 +46,21 @@ func (s *spool) add(record []byte) (err error) {
 			err = os.Remove(s.file.Name())
 		}
 	}
-	if s.scratch = s2.Encode(s.scratch[:cap(s.scratch)], s.tail); err == nil {
-		_, err = s.file.Write(s.scratch)
+	var packed int
+	if s.scratch = sized(s.scratch, lz4.CompressBlockBound(len(s.tail))); err == nil {
+		packed, err = lz4.CompressBlock(s.tail, s.scratch, nil)
+	}
+	if err == nil {
+		_, err = s.file.Write(s.scratch[:packed])
 	}
 	if errors.Is(err, syscall.ENOSPC) {
 		return problem.New(problem.Unavailable, "the disk with the data folder has no room for the feed's next pages; free some space and try again")
 	}
-	s.blocks, s.tail = append(s.blocks, block{s.count, s.before(len(s.blocks)).bytes + int64(len(s.scratch))}), s.tail[:0]
+	s.blocks, s.tail = append(s.blocks, block{s.count, s.before(len(s.blocks)).bytes + int64(packed), len(s.tail)}), s.tail[:0]
 	return err
 }
+
+func sized(buffer []byte, size int) []byte { return slices.Grow(buffer[:0], size)[:size] }
 
 // before is where a block starts. The tail counts as the last one.
 func (s *spool) before(i int) block {
@@ -65,9 +76,9 @@ func (s *spool) read(offset int64, visit func(record []byte) (taken bool)) (_ in
 	for i := sort.Search(len(s.blocks), func(i int) bool { return s.blocks[i].records > offset }); i <= len(s.blocks); i++ {
 		start, records := s.before(i), s.tail
 		if i < len(s.blocks) {
-			s.scratch = append(s.scratch[:0], make([]byte, s.blocks[i].bytes-start.bytes)...)
+			s.scratch, unpacked = sized(s.scratch, int(s.blocks[i].bytes-start.bytes)), sized(unpacked, s.blocks[i].unpacked)
 			if _, err = s.file.ReadAt(s.scratch, start.bytes); err == nil {
-				unpacked, err = s2.Decode(unpacked[:cap(unpacked)], s.scratch)
+				_, err = lz4.UncompressBlock(s.scratch, unpacked)
 			}
 			if records = unpacked; err != nil {
 				return 0, err

@@ -38,6 +38,11 @@ type subscriber struct {
 // position is nil for one that has not read yet.
 func (s *subscriber) position() *position { return cmp.Or(s.confirmed, s.offered) }
 
+// holds reports whether all that is needed from a position on is being kept for it.
+func (s *subscriber) holds(at *position) bool {
+	return s.position() != nil && s.position().reached() <= at.reached()
+}
+
 // hasReached reports whether it needs nothing up to an activation.
 func (s *subscriber) hasReached(activation int64) bool {
 	return s.position() == nil || s.position().reached() >= activation
@@ -118,6 +123,12 @@ func (s *Service) exec(ctx context.Context, statement string, args ...any) error
 		_, err := tx.Exec(ctx, statement, args...)
 		return err
 	})
+}
+
+// Names lists the subscribers of a store, which may have left the project.
+func (s *Service) Names(ctx context.Context, store int) ([]string, error) {
+	query := control.Select(s.db, "select name from subscribers where store = $1 order by name", store)
+	return control.Collect(ctx, query, func(name *string) []any { return []any{name} })
 }
 
 // Remove ends a subscription. Its tokens are void, and nothing is kept for it any more.

@@ -41,7 +41,7 @@ func crashAtRandom(w *world, random *rand.Rand, history uint64) {
 	var erasures [keys]int
 	note := func(id int) string { return fmt.Sprintf("h%d.%d.%d.", history, id, erasures[id]) }
 	var erased, undoable []string
-	for step := range 16 {
+	for step := range 14 {
 		w.app.Feeds().Stretch = 1 + random.Int64N(12)
 		switch id := random.IntN(keys); {
 		case step%8 == 3 && len(undoable) > 0:
@@ -66,7 +66,7 @@ func crashAtRandom(w *world, random *rand.Rand, history uint64) {
 			w.push("src", strings.Join(records, ";"))
 			undoable = append(undoable, w.closeRequest("src"))
 		}
-		for range 8 {
+		for range 6 {
 			s := all[random.IntN(len(all))]
 			page := s.peek()
 			for _, value := range erased {

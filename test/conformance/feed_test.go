@@ -95,7 +95,7 @@ func TestFeedsThroughChangesOfTheProject(t *testing.T) {
 		w.subscriber("dst", "late", 1).catchUp()
 		other.drain() // it has missed nothing
 
-		w.drop("store/copy")
+		w.contains("the drop", fmt.Sprint(operate[api.Dropped](w, "/v1/drop", api.Drop{Names: []string{"store/copy"}}).Objects[0].Notes), "subscriber a is removed")
 		copied.wantRefusal(copied.token, "dropped and created again")
 		w.pruneIn(0)
 		w.equal("the subscribers", len(get[[]feed.Subscriber](w, "/v1/subscribers")), 3)
@@ -203,8 +203,7 @@ func TestAWaitingSubscriberHoldsUpNothing(t *testing.T) {
 				}
 				answer <- string(body)
 			}()
-			for s.status().State != "current" {
-			}
+			s.await(func(status feed.Subscriber) bool { return status.State == "current" })
 			return answer
 		}
 		s.step()
@@ -229,8 +228,10 @@ func TestASubscriberIsNotifiedUntilItAnswers(t *testing.T) {
 		calls, statuses := make(chan string, 100), make(chan int, 100)
 		hook := httptest.NewServer(http.HandlerFunc(func(answer http.ResponseWriter, call *http.Request) {
 			calls <- call.URL.Path
-			if len(statuses) > 0 {
-				answer.WriteHeader(<-statuses)
+			select {
+			case status := <-statuses:
+				answer.WriteHeader(status)
+			case <-w.ctx.Done():
 			}
 		}))
 		defer hook.Close()
@@ -244,14 +245,11 @@ func TestASubscriberIsNotifiedUntilItAnswers(t *testing.T) {
 		statuses <- http.StatusBadGateway
 		w.app.Conduct()
 		w.equal("the first try", <-calls, "/hunter2")
-		for len(calls) == 0 && s.status().Failure == "" {
-		}
-		if status := fmt.Sprint(s.status()); len(calls) == 0 && !strings.Contains(status, "502") || strings.Contains(status, "hunter2") {
-			w.Errorf("the status is %s", status)
-		}
+		s.await(func(status feed.Subscriber) bool { return status.Failure != "" })
+		w.equal("the failure", s.status().Failure, "the webhook answers 502 Bad Gateway")
+		statuses <- http.StatusOK
 		w.equal("the second try", <-calls, "/hunter2")
-		for s.status().Failure != "" {
-		}
+		s.await(func(status feed.Subscriber) bool { return status.Failure == "" })
 		s.catchUp()
 
 		moved := newReceiver(w.T)

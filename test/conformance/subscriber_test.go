@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"freshet/internal/api"
 	"freshet/internal/feed"
@@ -124,8 +125,16 @@ func (s *subscriber) wantRefusal(token string, parts ...string) {
 
 func (s *subscriber) status() feed.Subscriber {
 	s.Helper()
-	all := get[api.Status](s.world, "/v1/status").Subscribers
+	all := get[[]feed.Subscriber](s.world, "/v1/subscribers")
 	return all[slices.IndexFunc(all, func(one feed.Subscriber) bool { return one.Store == s.store && one.Name == s.name })]
+}
+
+// await is for what happens in the background, and shows only in the status.
+func (s *subscriber) await(holds func(feed.Subscriber) bool) {
+	s.Helper()
+	for !holds(s.status()) {
+		<-time.After(10 * time.Millisecond)
+	}
 }
 
 func (s *subscriber) wantState(want string) {
