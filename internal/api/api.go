@@ -55,6 +55,7 @@ func NewHandler(parts Parts) http.Handler {
 	s := &server{Parts: parts, plan: parts.Transfers.Plan, bodies: parts.Bodies.free}
 	api, routes := newAPI(parts.Version)
 	s.routePush(api, routes)
+	s.routeSOAP(api, routes)
 	s.routeLoad(api)
 	s.routeQuery(api)
 	s.routeRequests(api)
@@ -83,7 +84,7 @@ func NewHandler(parts Parts) http.Handler {
 			handler.ServeHTTP(unrouted{w, r}, r)
 			return
 		}
-		if isUnspecific(strings.ToLower(r.Header.Get("Content-Type"))) {
+		if isUnspecific(strings.ToLower(r.Header.Get("Content-Type"))) && !isSOAP(r) {
 			r.Header.Set("Content-Type", "application/json")
 		}
 		routes.ServeHTTP(w, r)

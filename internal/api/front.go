@@ -34,7 +34,9 @@ func (f Front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	caller, ok := f.Tokens.Caller(tokenOf(r))
 	if !ok {
-		w.Header().Set("WWW-Authenticate", `Bearer realm="Freshet"`)
+		if w.Header().Set("WWW-Authenticate", `Bearer realm="Freshet"`); isSOAP(r) { // some clients send a password only when asked
+			w.Header().Set("WWW-Authenticate", `Basic realm="Freshet"`)
+		}
 		writeProblem(w, http.StatusUnauthorized, "the token is missing or unknown; send Authorization: Bearer TOKEN, "+
 			"with the server's "+auth.EnvironmentVariable+" or the content of .freshet/"+auth.OwnerFile)
 		return
@@ -122,7 +124,7 @@ func usedBy(r *http.Request) []lifecycle.Object {
 		return nil // the scheduler outlasts a change, and each step is a call of its own
 	case collection == "realtime":
 		return sourcesIn(r)
-	case collection == "sources" && action == "records":
+	case collection == "sources" && (action == "records" || action == "soap"):
 		return nil // receivers outlast a change, and so does the wait for activation
 	case collection == "query":
 		return relationsIn(r)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"freshet/internal/plan"
 	"freshet/internal/problem"
 	"freshet/internal/project"
 	"freshet/internal/source/push"
@@ -65,7 +66,7 @@ func (s *server) routePush(api huma.API, routes *http.ServeMux) {
 		},
 	})
 	routes.HandleFunc("POST "+pushPath, func(w http.ResponseWriter, r *http.Request) {
-		receipt, err := s.push(w, r)
+		receipt, err := s.pushRecords(w, r)
 		if err != nil {
 			writeError(r.Context(), w, err)
 			return
@@ -78,25 +79,42 @@ func (s *server) routePush(api huma.API, routes *http.ServeMux) {
 	})
 }
 
-func (s *server) push(w http.ResponseWriter, r *http.Request) (Receipt, error) {
-	source, err := s.plan.Source(r.PathValue("name"))
+func (s *server) pushRecords(w http.ResponseWriter, r *http.Request) (Receipt, error) {
+	reading, err := readingOf(r)
 	if err != nil {
 		return Receipt{}, err
-	} else if source.Spec.Pull != nil {
-		return Receipt{}, onlyPulled(source)
 	}
-	key, wait := r.Header.Get("Idempotency-Key"), r.URL.Query().Get("wait")
-	reading, err := readingOf(r)
-	switch {
+	return s.push(w, r, func(to *push.Receiver, body []byte, key string) (push.Receipt, error) {
+		return pushBody(r.Context(), to, body, reading, key)
+	})
+}
+
+// pushedTo finds the source that a call names, if it takes pushes.
+func (s *server) pushedTo(r *http.Request) (*plan.Source, error) {
+	switch source, err := s.plan.Source(r.PathValue("name")); {
+	case err != nil:
+		return nil, err
+	case source.Spec.Pull != nil:
+		return nil, onlyPulled(source)
 	case source.Spec.Files != nil:
-		return Receipt{}, problem.New(problem.Conflict, "source %q takes files, and no pushes; use freshet load %[1]s FILE, "+
+		return nil, problem.New(problem.Conflict, "source %q takes files, and no pushes; use freshet load %[1]s FILE, "+
 			"or send the file to POST /v1/sources/%[1]s/files?file=NAME", source.Name)
+	default:
+		return source, nil
+	}
+}
+
+// push is what all formats have in common.
+func (s *server) push(w http.ResponseWriter, r *http.Request, stage func(to *push.Receiver, body []byte, key string) (push.Receipt, error)) (Receipt, error) {
+	source, err := s.pushedTo(r)
+	key, wait := r.Header.Get("Idempotency-Key"), r.URL.Query().Get("wait")
+	switch {
+	case err != nil:
+		return Receipt{}, err
 	case wait != "" && wait != "active":
 		return Receipt{}, problem.New(problem.Invalid, "wait can only be active, not %q", wait)
 	case len(key) > longestKey || !utf8.ValidString(key):
 		return Receipt{}, problem.New(problem.Invalid, "Idempotency-Key has to be text of at most %d bytes", longestKey)
-	case err != nil:
-		return Receipt{}, err
 	}
 	body, release, err := s.readBody(w, r)
 	if encoding := compressionOf(body); encoding != "" {
@@ -106,7 +124,7 @@ func (s *server) push(w http.ResponseWriter, r *http.Request) (Receipt, error) {
 		release()
 		return Receipt{}, err
 	}
-	staged, err := pushBody(r.Context(), s.Receivers[source.Name], body, reading, key)
+	staged, err := stage(s.Receivers[source.Name], body, key)
 	release()
 	receipt := Receipt{Request: staged.Request, Records: staged.Records, Invalid: staged.Invalid, Duplicate: staged.Duplicate}
 	if err != nil || wait == "" {

@@ -61,6 +61,15 @@ func (r *Receiver) PushFile(ctx context.Context, body []byte, reading project.Re
 	return r.stage(body, key, func(l *format.Layout, body []byte) (format.Decoded, error) { return l.DecodeBody(ctx, body, reading) })
 }
 
+// PushSOAP is Push for a SOAP message. It also gives the operation, which the answer has to name.
+func (r *Receiver) PushSOAP(body []byte, charset, key string) (_ Receipt, operation format.Operation, _ error) {
+	receipt, err := r.stage(body, key, func(l *format.Layout, body []byte) (decoded format.Decoded, err error) {
+		decoded, operation, err = l.DecodeSOAP(body, charset)
+		return decoded, err
+	})
+	return receipt, operation, err
+}
+
 func (r *Receiver) stage(body []byte, key string, decode func(*format.Layout, []byte) (format.Decoded, error)) (Receipt, error) {
 	r.definition.RLock()
 	defer r.definition.RUnlock()
