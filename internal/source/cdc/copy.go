@@ -144,7 +144,7 @@ func (c *copier) takeSnapshot(ctx context.Context, conn *pgx.Conn) (bool, error)
 		return false, errChanged
 	}
 	t.trouble, c.copying.snapshot = nil, &taken
-	c.copying.standing = standing{Shape: now, Takes: t.takes, Had: t.standing.having(t.takes), HasAllRows: c.withRows}
+	c.copying.standing = standing{Shape: now, Takes: t.takes, Had: t.standing.having(t.takes), Masked: t.standing.masked(), HasAllRows: c.withRows}
 	return true, nil
 }
 

@@ -64,10 +64,10 @@ func (s *session) judge(ctx context.Context, t *table, now *shape, changed bool)
 		t.shape = nil
 		return s.fallOut(ctx, t, "its definition has changed")
 	}
-	if leak := t.standing.unmasked(now, t.takes); leak != "" && !t.asked {
+	if leak := s.leak(t, now); leak != "" && !t.asked {
 		err := s.fallOut(ctx, t, leak)
 		t.unsaved = t.unsaved || !t.standing.Held || t.standing.Why != leak
-		t.standing.Held, t.standing.Why = true, leak
+		t.standing.Held, t.standing.Leaks, t.standing.Why = true, true, leak
 		return err
 	}
 	expected := t.expected()

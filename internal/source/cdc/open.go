@@ -147,7 +147,7 @@ func (s *session) loadTables(ctx context.Context) error {
 		t := &table{Pulled: pulled, takes: takesOf(pulled.Spec), standing: standings[pulled.Name]}
 		t.backlog = backlog{source: &t.Pulled, log: s.Staging}
 		// Whatever held it up for a mask is found again by the first look, unless that has been mended.
-		t.standing.Held = t.standing.Shape != nil && !t.standing.isInStep() && !t.needsRows()
+		t.standing.Held, t.standing.Leaks = t.standing.Shape != nil && !t.standing.isInStep() && !t.needsRows(), false
 		s.tables = append(s.tables, t)
 	}
 	isLeftOut := func(name string) bool {

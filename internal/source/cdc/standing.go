@@ -20,7 +20,8 @@ type standing struct {
 	Why     string    `json:"why,omitempty"`
 	FreshAt time.Time `json:"fresh_at,omitzero"`
 	// Held keeps it from being copied until someone asks for that.
-	Held bool `json:"held,omitempty"`
+	Held  bool `json:"held,omitempty"`
+	Leaks bool `json:"leaks,omitempty"` // it is held for a mask that it has lost
 	// HasAllRows is false if it began without data, and has not been copied since.
 	HasAllRows bool `json:"has_all_rows,omitempty"`
 
@@ -28,6 +29,8 @@ type standing struct {
 	Takes map[string]taken `json:"takes"`          // by field
 	Gone  []string         `json:"gone,omitempty"` // the columns that have been dropped since the copy
 	Had   []string         `json:"had,omitempty"`  // the fields that it has ever had, whose values its stores may have kept
+
+	Masked []uint32 `json:"masked,omitempty"` // see masked; as of its last copy
 }
 
 // taken is how a field gets its values.
@@ -91,23 +94,6 @@ func (s standing) following(now *shape, takes map[string]taken) standing {
 
 func (s standing) having(takes map[string]taken) []string {
 	return slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Clone(s.Had), maps.Keys(takes)))))
-}
-
-// unmasked names a column that has lost its mask along with its name, or gives nothing.
-func (s standing) unmasked(now *shape, takes map[string]taken) string {
-	if s.Shape == nil || s.Shape.OID != now.OID {
-		return ""
-	}
-	for _, take := range takes {
-		column, _ := now.column(take.Column)
-		for _, earlier := range s.Takes {
-			was, _ := s.Shape.column(earlier.Column)
-			if was.Number == column.Number && was.Name != column.Name && earlier.Masking != "" && take.Masking == "" {
-				return fmt.Sprintf("column %q was masked, and under its new name %q it is not", was.Name, column.Name)
-			}
-		}
-	}
-	return ""
 }
 
 // divergence says why staging may not have the rows that the table has, though it has all of the log. Mostly that is nothing.

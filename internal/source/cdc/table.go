@@ -71,6 +71,8 @@ func paused(s source.Pulled, standing standing, trouble error) *source.Blocked {
 			Cause:  "its table has changed in a way that the project cannot follow: " + refused.Reason,
 			Remedy: "mend the table, or else the project and then: freshet apply; it is copied again after that",
 		}
+	case standing.Held && standing.Leaks:
+		return &source.Blocked{Cause: standing.Why, Remedy: "give it a mask, and then: freshet apply; or to take it as it is: freshet load --full " + s.Name}
 	case standing.Held:
 		return &source.Blocked{Cause: standing.Why, Remedy: "to go on with all the rows that the table has: freshet load --full " + s.Name}
 	case trouble != nil:
