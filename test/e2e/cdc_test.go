@@ -150,7 +150,9 @@ func TestCheckNamesWhatADatabaseLacksAndTheStreamOutlastsItsRestarts(t *testing.
 	}
 	run(`create role "Reader" login password 'hush-hush'; create role shopkeeper; create schema sales; create table t (id integer primary key);
 		create table sales.u (id integer primary key); alter table t owner to shopkeeper; alter table sales.u owner to shopkeeper;
-		alter table t enable row level security; alter table t force row level security; insert into t values (1)`)
+		alter table t enable row level security; alter table t force row level security; insert into t values (1);
+		create table roots (id integer primary key); create table "Roots 2" (id integer primary key);
+		alter role "Reader" set default_transaction_read_only = on`)
 	address, err := url.Parse(server.URL("postgres"))
 	must(t, err)
 	address.User = url.UserPassword("Reader", "hush-hush")
@@ -161,7 +163,7 @@ func TestCheckNamesWhatADatabaseLacksAndTheStreamOutlastsItsRestarts(t *testing.
 	eventually(t, "it is red", func() bool { return strings.Contains(p.run(0, "status"), "alter system set wal_level = logical") })
 	found := p.run(2, "check")
 	contains(t, found, "wal_level is replica", "may not read the log", "may not create a publication", "may not use the schema", "may not read",
-		"row security", "only the owner", "max_slot_wal_keep_size")
+		"row security", "only the owner", `alter table public."Roots 2" owner to "Reader"`, "are read-only", "max_slot_wal_keep_size")
 	for _, match := range regexp.MustCompile(`(?m)in the source run[^:]*: (.*)$`).FindAllStringSubmatch(found, -1) {
 		run(strings.Split(match[1], ";")...)
 	}

@@ -22,6 +22,7 @@ type setUp struct {
 	MostSlots, Slots        int
 	MostSenders, Senders    int
 	IsCapped, WaitsForAny   bool
+	IsReadOnly              bool
 }
 
 // access is what the role may do with a table.
@@ -31,6 +32,7 @@ type access struct {
 	MayEnter, MayRead    bool
 	HidesRows            bool
 	MayPublish           bool
+	IsSuperusers         bool
 }
 
 type finding struct {
@@ -103,6 +105,8 @@ func (s setUp) mistakes() (found []finding) {
 	note(s.WALLevel != "logical", "wal_level is "+s.WALLevel, restart+"wal_level = logical")
 	note(!s.MayReplicate, "the role "+s.Role+" may not read the log", "in the source run: alter role %s replication", s.Role)
 	note(!s.MayCreate && !s.HasSlot, "the role "+s.Role+" may not create a publication", "in the source run: grant create on database %s to %s", s.Database, s.Role)
+	note(s.IsReadOnly && !s.IsStandby, "the transactions of the role "+s.Role+" are read-only, so it cannot publish a table",
+		"in the source run: alter role %s in database %s set default_transaction_read_only = off", s.Role, s.Database)
 	note(!s.HasSlot && s.Slots >= s.MostSlots, "no replication slot is free", restart+"max_replication_slots = %d", s.Slots+4)
 	note(!s.IsStreaming && s.Senders >= s.MostSenders, "no WAL sender is free", restart+"max_wal_senders = %d", s.Senders+4)
 	return found
@@ -173,8 +177,9 @@ func (r *Reader) checkTables(ctx context.Context, conn *pgx.Conn, role string) (
 		if len(lacking) > 3 {
 			lacking = append(lacking[:2], fmt.Sprint(len(lacking)-2, " more tables"))
 		}
-		if words := strings.NewReplacer("ROLE", role, "TABLES", strings.Join(lacking, ", "),
-			"NAMES", strings.Join(slices.Compact(slices.Sorted(slices.Values(names))), ", ")); len(lacking) > 0 {
+		names = slices.Compact(slices.Sorted(slices.Values(names)))
+		if words := strings.NewReplacer("ROLE", role, "TABLES", strings.Join(lacking, ", "), "NAMES", strings.Join(names, ", "),
+			"EACH", strings.Join(names, " owner to "+role+"; alter table ")); len(lacking) > 0 {
 			found = append(found, finding{Blocked: source.Blocked{Cause: words.Replace(cause), Remedy: words.Replace("in the source run: " + remedy)}})
 		}
 	}
@@ -183,7 +188,10 @@ func (r *Reader) checkTables(ctx context.Context, conn *pgx.Conn, role string) (
 		"the role ROLE may not use the schema of TABLES", "grant usage on schema NAMES to ROLE")
 	note(func(a access) bool { return !a.MayRead }, table, "the role ROLE may not read TABLES", "grant select on NAMES to ROLE")
 	note(func(a access) bool { return a.HidesRows }, table, "row security hides rows of TABLES from the role ROLE", "alter role ROLE bypassrls")
-	note(func(a access) bool { return !a.MayPublish }, func(a access) string { return a.Owner },
+	note(func(a access) bool { return !a.MayPublish && !a.IsSuperusers }, func(a access) string { return a.Owner },
 		"only the owner can publish TABLES, and the role ROLE is not a member of it", "grant NAMES to ROLE")
+	// Membership of that owner would be the whole server.
+	note(func(a access) bool { return !a.MayPublish && a.IsSuperusers }, table,
+		"only the owner can publish TABLES, and that is a superuser", "alter table EACH owner to ROLE")
 	return found, err
 }
