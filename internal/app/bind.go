@@ -19,6 +19,7 @@ type asking int
 const (
 	askIfNeeded asking = iota // only if the project does not bind to what is stored
 	askFirst
+	askToFollow // askFirst for the project that runs, which no new table may stop
 )
 
 // bind binds a project to what is in the databases, after prepare has seen the catalog, unless that is nil.
@@ -57,7 +58,7 @@ func (a *App) bindTo(ctx context.Context, outline *project.Project, ask asking, 
 	fresh, unreached := b.describe(ctx, known)
 	bound, err := b.with(ctx, fresh)
 	if mistakes, ok := errors.AsType[project.Mistakes](err); ok {
-		if bound, err = b.withWhatFits(ctx, known, fresh); err != nil {
+		if bound, err = b.withWhatFits(ctx, known, fresh, ask); err != nil {
 			return nil, append(unreached, mistakes...).Err()
 		}
 	}
@@ -128,14 +129,14 @@ func (b binding) describe(ctx context.Context, known project.Tables) (fresh proj
 
 // withWhatFits pauses the tables whose changes the project cannot follow, and leaves out such new ones of a mirror. It
 // fails if the project does not bind without the changes either.
-func (b binding) withWhatFits(ctx context.Context, known, fresh project.Tables) (*plan.Plan, error) {
+func (b binding) withWhatFits(ctx context.Context, known, fresh project.Tables, ask asking) (*plan.Plan, error) {
 	tables := maps.Clone(known)
 	var changed []string
 	for _, id := range slices.Sorted(maps.Keys(fresh)) {
 		was, isKnown := known[id]
 		isNew := !isKnown || was.Unusable != ""
 		switch {
-		case isNew && b.outline.Names(id, fresh[id]):
+		case isNew && ask != askToFollow && b.outline.Names(id, fresh[id]):
 			tables[id] = fresh[id]
 		case !was.Equal(fresh[id]):
 			changed = append(changed, id)

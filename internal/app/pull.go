@@ -84,7 +84,7 @@ func (a *App) refresh(ctx context.Context) error {
 		return err
 	}
 	defer end()
-	bound, err := a.bind(ctx, a.Transfers().Plan.Project, askFirst, nil)
+	bound, err := a.bind(ctx, a.Transfers().Plan.Project, askToFollow, nil)
 	if err != nil {
 		return err
 	}

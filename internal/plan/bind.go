@@ -44,6 +44,7 @@ func Bind(ctx context.Context, spec *project.Project, engine warehouse.Engine, c
 	}
 	b.refuseCycles()
 	b.refuseTakenNames()
+	b.refuseForeignNames()
 	for _, spec := range spec.Stores {
 		b.store(spec.Name)
 	}

@@ -21,6 +21,7 @@ type Catalog struct {
 	stores     []stored[store.Store]
 	transfers  []stored[transferDefinition]
 	views      []viewDefinition
+	foreign    []string   // the names of what others have created beside the views
 	revisions  []Revision // the latest of each object
 	dropping   []Drop     // they are gone from the rest of the catalog, and Install removes their data
 }
@@ -92,7 +93,7 @@ func LoadCatalog(ctx context.Context, db *control.DB, log *staging.Staging, engi
 		if c.views, err = control.Collect(ctx, views, func(v *viewDefinition) []any { return []any{&v.name, &v.text} }); err != nil {
 			return err
 		}
-		return cmp.Or(c.readRevisions(ctx, from), c.verifyPair(ctx, log, from))
+		return cmp.Or(c.readForeign(ctx, from, engine.Dialect()), c.readRevisions(ctx, from), c.verifyPair(ctx, log, from))
 	})
 }
 

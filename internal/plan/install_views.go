@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"freshet/internal/control"
+	"freshet/internal/project"
 	"freshet/internal/sqltext"
 	"freshet/internal/warehouse"
 )
@@ -25,6 +27,31 @@ func (p *Plan) viewDefinitions() []viewDefinition {
 		views = append(views, viewDefinition{sqltext.Name(view.Name), p.catalog.storable(view.written, view.Query), view.Query, view.Name})
 	}
 	return views
+}
+
+func (c *Catalog) readForeign(ctx context.Context, from control.Reader, dialect warehouse.Dialect) (err error) {
+	if dialect.Relations != "" {
+		c.foreign, err = control.Collect(ctx, control.Select(from, dialect.Relations), func(name *string) []any { return []any{name} })
+	}
+	for _, view := range c.views {
+		c.foreign = slices.DeleteFunc(c.foreign, func(name string) bool { return sqltext.Name(name) == view.name })
+	}
+	return err
+}
+
+// refuseForeignNames is for a warehouse that shares its database, perhaps with the tables that it mirrors.
+func (b *binder) refuseForeignNames() {
+	refuse := func(kind string, o project.Object) {
+		if slices.Contains(b.catalog.foreign, o.Name) {
+			b.mistakes.Add(o.At, "%s %q: the warehouse's database has a table or view of that name; use another, which for a mirror takes a prefix", kind, o.Name)
+		}
+	}
+	for _, s := range b.Project.Stores {
+		refuse("store", s.Object)
+	}
+	for _, v := range b.Project.Views {
+		refuse("view", v.Object)
+	}
 }
 
 // reshaped has the names of the stores and views whose views in the warehouse have to be made anew. The others stay as

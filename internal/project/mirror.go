@@ -1,6 +1,8 @@
 package project
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"maps"
 	"path"
 	"regexp"
@@ -103,7 +105,11 @@ func ObjectName(name string) string {
 	if name = notInNames.ReplaceAllString(name, "_"); !objectName.MatchString(name) || strings.EqualFold(name, "package") {
 		name = "table_" + strings.TrimLeft(name, "_")
 	}
-	return shortened(name, maxNameBytes)
+	if len(name) > maxNameBytes { // long names tend to differ at the end
+		sum := sha256.Sum256([]byte(name))
+		return fmt.Sprintf("%s_%x", shortened(name, maxNameBytes-7), sum[:3])
+	}
+	return name
 }
 
 // mirrored is the objects that the mirrors make, by kind.
@@ -111,14 +117,19 @@ type mirrored map[string][]node
 
 // mirrorTables makes the objects for all tables of a connection's mirror.
 func (r *reader) mirrorTables(c *Connection) {
-	m, masked := c.Mirror, map[string]bool{}
+	m, masked, named := c.Mirror, map[string]bool{}, map[string]Table{}
 	for _, id := range slices.Sorted(maps.Keys(r.project.Tables)) {
 		table := r.project.Tables[id]
-		switch {
+		source, _ := c.namesOf(table)
+		switch other, taken := named[strings.ToLower(source)]; {
 		case !c.Mirrors(id, table) || table.Missing:
 		case table.Unusable != "":
 			r.project.Notes.Add(m.At, "connection %q: %s.%s is left out: %s", c.Name, table.Schema, table.Name, table.Unusable)
+		case taken:
+			r.fail(m.At, "the tables %s.%s and %s.%s would both be read as %q; put one under except, and give it a source of its own",
+				other.Schema, other.Name, table.Schema, table.Name, source)
 		default:
+			named[strings.ToLower(source)] = table
 			r.mirrorTable(c, table, m.masksOf(table, masked))
 		}
 	}

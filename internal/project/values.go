@@ -20,14 +20,17 @@ func (r *reader) text(n node) Text {
 		return Text{}
 	}
 	value, ok := r.substitute(n)
-	if value = strings.TrimSpace(value); ok && value == "" {
+	if !n.exact {
+		value = strings.TrimSpace(value)
+	}
+	if ok && value == "" {
 		r.fail(n.at, "%s is empty; give it a value or leave it out", n.key)
 	}
 	if !ok || value == "" {
 		return Text{}
 	}
 	text := Text{Value: value, At: n.at}
-	if value != strings.TrimSpace(n.text) {
+	if value != n.text && value != strings.TrimSpace(n.text) {
 		r.written[value], text.Template = n.text, n.text
 	}
 	return text

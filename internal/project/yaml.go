@@ -34,6 +34,7 @@ type node struct {
 	flow     bool   // a mapping that was written in {…}
 	plain    bool   // a scalar that was written without quotes
 	flaw     string // reported when the node is read, so that it counts against the right object
+	exact    bool   // it comes from a database, where spaces around a name count
 }
 
 // document turns the syntax tree of one file into nodes.
@@ -199,5 +200,5 @@ func mappingOf(key string, at Place, entries ...node) node {
 
 // scalarOf makes a value that is read as it stands.
 func scalarOf(key, text string, at Place) node {
-	return node{key: key, at: at, shape: scalar, text: strings.ReplaceAll(text, "${", "$${"), plain: plainKey.MatchString(text)}
+	return node{key: key, at: at, shape: scalar, text: strings.ReplaceAll(text, "${", "$${"), plain: plainKey.MatchString(text), exact: true}
 }

@@ -33,6 +33,8 @@ type Dialect struct {
 	Base64, FromBase64 string
 	// ByteLength is the size of a text.
 	ByteLength string
+	// Relations is a query for the names that are in use where the views go. It is empty if nobody else creates any there.
+	Relations string
 	// MostFields is how many fields fit into a table beside Freshet's own columns, and MostFixedBytes is the room in a row
 	// for the values that cannot be moved out of it. Each is 0 if the engine has no such limit.
 	MostFields, MostFixedBytes int

@@ -39,9 +39,14 @@ func mirroredOnEach(t *testing.T, script, project string, test func(w mirror)) {
 
 func inMirror(t *testing.T, site enginetest.Site, script, project string, test func(w mirror)) {
 	t.Helper()
+	inDatabase(t, sourcetest.New(t, sourcetest.Postgres), site, script, project, test)
+}
+
+func inDatabase(t *testing.T, db sourcetest.Database, site enginetest.Site, script, project string, test func(w mirror)) {
+	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
-	w := mirror{&world{T: t, ctx: ctx, site: site}, sourcetest.New(t, sourcetest.Postgres)}
+	w := mirror{&world{T: t, ctx: ctx, site: site}, db}
 	defer w.close()
 	w.run(script)
 	w.open(fmt.Sprintf("connections:\n  shop:\n    url: %q\n    mirror: %s\n", w.db.URL, project))
@@ -208,7 +213,7 @@ func TestATableWithoutAKeyIsMirroredAsInserts(t *testing.T) {
 		w.wantRows("named", "3 null")
 		w.change("truncate t; insert into t values (9)")
 		w.wantRows("t", "9")
-		w.contains("the notes", fmt.Sprint(get[api.Status](w.world, "/v1/status").Notes), "public.quick is left out: public.quick is unlogged")
+		w.contains("the notes", w.notes(), "public.quick is left out: public.quick is unlogged")
 	})
 }
 
@@ -425,7 +430,7 @@ func TestDropRemovesWhatWasCreatedInTheSource(t *testing.T) {
 		w.wantRows("u", "1")
 
 		w.apply("    mirror: [t, u]", "")
-		w.contains("the notes", fmt.Sprint(get[api.Status](w.world, "/v1/status").Notes), "freshet drop connection/shop")
+		w.contains("the notes", w.notes(), "freshet drop connection/shop")
 		w.drop("shop")
 		w.equal("what is left", w.ask(ownSlots+" union all select pubname from pg_publication"), "")
 		w.run("insert into u values (2)")
@@ -438,5 +443,30 @@ func TestDropRemovesWhatWasCreatedInTheSource(t *testing.T) {
 		w.equal("a slot for the other source", w.ask(ownSlots) != "", true)
 		w.drop("shop_u")
 		w.equal("what is left", w.ask(ownSlots+" union all select pubname from pg_publication"), "")
+	})
+}
+
+func TestAMirroredStoreIsDroppedAfterItsCopyWasPruned(t *testing.T) {
+	mirrored(t, twoRows, everything, func(w mirror) {
+		w.catchUp("t")
+		w.equal("the pruned records", w.pruneIn(8*oneDay).Staged, int64(2))
+		w.change("insert into t values (3, 'c')")
+		w.drop("t")
+		w.contains("the problem", fmt.Sprint(w.transfer("shop_t").Problem), "freshet load shop_t --full")
+		w.loadWith("shop_t", api.Load{Full: true})
+		w.wantRows("t", "1 a; 2 b; 3 c")
+	})
+}
+
+func TestTheWarehouseCanBeInTheMirroredDatabase(t *testing.T) {
+	t.Parallel()
+	db := sourcetest.New(t, sourcetest.Postgres)
+	inDatabase(t, db, enginetest.Site{Dir: t.TempDir(), URL: db.URL}, twoRows+"; create view m_v as select 42", `{tables: ["*.*"], prefix: m_}`, func(w mirror) {
+		w.catchUp("t")
+		w.change("delete from t where id = 1; create table v (id integer primary key)")
+		w.wantRows("m_t", "2 b")
+		w.equal("the user's view", w.ask("select * from m_v"), "42")
+		w.contains("the notes", w.notes(), `public.v is left out: store "m_v": the warehouse's database has a table or view of that name`)
+		w.equal("the stores", len(w.status().Stores), 1)
 	})
 }

@@ -2,13 +2,16 @@ package cdc
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"freshet/internal/project"
 	"freshet/internal/record"
+	"freshet/internal/source"
 	"freshet/internal/source/postgres"
 )
 
@@ -26,12 +29,12 @@ func (Kind) Describe(ctx context.Context, outline *project.Project, c *project.C
 	if err != nil {
 		return nil, postgres.Explain(err)
 	}
-	tables := project.Tables{}
+	tables, locked := project.Tables{}, map[uint32]bool{}
 	for id, e := range entries {
 		table := describe(c, e, known[id])
 		for i, column := range table.Columns {
 			if column.Type == (record.Type{}) {
-				if table.Columns[i].Type, err = postgres.FitNumeric(ctx, conn, e.shape.rows(), column.Name); err != nil {
+				if table.Columns[i].Type, err = fitNumeric(ctx, conn, e.shape, column.Name, locked); err != nil {
 					return nil, err
 				}
 			}
@@ -39,6 +42,21 @@ func (Kind) Describe(ctx context.Context, outline *project.Project, c *project.C
 		tables[id] = table
 	}
 	return tables, nil
+}
+
+// fitNumeric does without the values of a table that is locked, since the whole stream waits for the answer.
+func fitNumeric(ctx context.Context, conn *pgx.Conn, s *shape, column string, locked map[uint32]bool) (record.Type, error) {
+	const lockNotAvailable = "55P03"
+	if locked[s.OID] {
+		return source.Decimal(0, 0), nil
+	} else if _, err := conn.Exec(ctx, "set lock_timeout = '1s'"); err != nil {
+		return record.Type{}, postgres.Explain(err)
+	}
+	fitting, err := postgres.FitNumeric(ctx, conn, s.rows(), column)
+	if refused, ok := errors.AsType[*pgconn.PgError](err); ok && refused.Code == lockNotAvailable {
+		locked[s.OID], err = true, nil
+	}
+	return fitting, err
 }
 
 func refuseOldServer(ctx context.Context, conn *pgx.Conn) error {

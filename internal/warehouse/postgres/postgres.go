@@ -88,9 +88,11 @@ func blame(err error) error {
 func (*Engine) Dialect() warehouse.Dialect { return dialect }
 
 var dialect = warehouse.Dialect{
-	TypeNames:  map[record.Kind]string{record.Double: "double precision", record.Bytes: "bytea"},
-	RowID:      "ctid",
-	Indexed:    true,
+	TypeNames: map[record.Kind]string{record.Double: "double precision", record.Bytes: "bytea"},
+	RowID:     "ctid",
+	Indexed:   true,
+	Relations: "select relname::text from pg_class c join pg_namespace n on n.oid = c.relnamespace where nspname = current_schema()",
+
 	Last:       "((array_agg(%s order by %s desc) filter (where %s))[1])",
 	Same:       "(array[%s] = array[%s])", // IS NOT DISTINCT FROM can be joined on only by a nested loop
 	Base64:     "replace(encode(%s, 'base64'), chr(10), '')",
