@@ -63,11 +63,17 @@ func (m *member) remember(ctx context.Context) error {
 	}
 	f := m.filling()
 	f.Input, f.Verdicts, f.Latest = m.filled, m.verdictTable, m.table("latest")
-	if _, err := m.tx.Compute(ctx, f.Latest, statements.Render("latest of each key", f)); err != nil {
-		return err
+	if f.Pages = 1; f.Hash != "" { // a share of the keys at a time, as in filling
+		f.Pages += m.batch.records / m.atOnce()
 	}
-	_, err := m.tx.Exec(ctx, statements.Render("remember", f))
-	return err
+	for f.Page = range f.Pages {
+		if _, err := m.tx.Compute(ctx, f.Latest, statements.Render("latest of each key", f)); err != nil {
+			return err
+		} else if _, err := m.tx.Exec(ctx, statements.Render("remember", f)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // forgetUnused empties the table of a transfer that has stopped keeping it, where the values would go out of date.

@@ -19,7 +19,10 @@ group by _key
 {{/* The last word on each key, among the records that are not kept back. */}}
 {{define "latest of each key"}}
 select distinct on (_key) _key, _record, _ends
-from (select {{.KeyText "f"}} as _key, _record, _second, _ends from ({{template "events" .}}) e) keyed
+from (
+    select {{.KeyText "f"}} as _key, _record, _second, _ends from ({{template "events" .}}) e
+    {{if gt .Pages 1}} where {{printf .Hash (join .Identity.Columns ", ")}} % {{.Pages}} = {{.Page}} {{end}}
+) keyed
 {{if .Verdicts}} where not exists (select 1 from {{.Verdicts}} v where v._record = keyed._record) {{end}}
 order by _key, _record desc, _second desc
 {{end}}

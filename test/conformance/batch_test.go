@@ -134,6 +134,8 @@ func TestLargePushOfPartialRecordsIsFilledInShares(t *testing.T) {
 				w.push("src", `id=1 v=10; id=3 s=x; id=5 _old_key={"id":1}; id=4 v=40; id=1 _old_key={"id":2}; `+
 					`id=6 s=y _old_key={"id":5}; id=7 v=7 s=g; id=4 s=z; id=7 s=h`)
 				w.wantRows("dst", "1 2 b; 3 3 x; 4 40 z; 6 10 y; 7 7 h")
+				w.push("src", "id=1 s=p; id=3 v=30; id=4 s=q; id=6 v=60; id=7 s=r")
+				w.wantRows("dst", "1 2 p; 3 30 x; 4 40 q; 6 60 y; 7 7 r")
 			})
 		})
 	}
