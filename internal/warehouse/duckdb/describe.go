@@ -37,7 +37,7 @@ func (e *Engine) Describe(ctx context.Context, query string) (columns []warehous
 func (s session) columnNames(query string) (names []string, err error) {
 	err = s.conn.Raw(func(conn any) error {
 		// PrepareContext would run all statements but the last. Prepare refuses several.
-		prepared, err := conn.(*duckdb.Conn).Prepare(query)
+		prepared, err := conn.(directConn).Prepare(query)
 		if _, fromDuckDB := errors.AsType[*duckdb.Error](err); fromDuckDB {
 			return err
 		} else if err != nil {

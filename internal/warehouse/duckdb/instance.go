@@ -51,7 +51,7 @@ func startInstance(ctx context.Context, setup string) (*instance, error) {
 	if err != nil {
 		return nil, err
 	}
-	in.pool = sql.OpenDB(connector)
+	in.pool = sql.OpenDB(directConnector{connector})
 	in.pool.SetMaxIdleConns(8)
 	if in.writer, err = in.pool.Conn(ctx); err != nil {
 		return nil, errors.Join(err, in.pool.Close())

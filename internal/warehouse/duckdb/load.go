@@ -93,7 +93,7 @@ func (t *transaction) loadAsText(ctx context.Context, l load) error {
 		return err
 	}
 	err := t.conn.Raw(func(conn any) error {
-		appender, err := l.textAppender(conn.(driver.Conn))
+		appender, err := l.textAppender(conn.(directConn).Conn)
 		if err != nil {
 			return err
 		}

@@ -4,7 +4,6 @@ package duckdb
 
 import (
 	"context"
-	"database/sql/driver"
 	"errors"
 	"fmt"
 	"strings"
@@ -94,7 +93,7 @@ func (in *instance) register(key string, schema *arrow.Schema) (*arrowView, erro
 		return nil, err
 	}
 	err := in.writer.Raw(func(conn any) error {
-		registry, err := duckdb.NewArrowFromConn(conn.(driver.Conn))
+		registry, err := duckdb.NewArrowFromConn(conn.(directConn).Conn)
 		if err == nil {
 			view.unregister, err = registry.RegisterView(view, view.name)
 		}

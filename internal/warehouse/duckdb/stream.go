@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
-	"reflect"
 	"strings"
 	"time"
 	"unsafe"
@@ -21,7 +20,7 @@ import (
 // StreamTexts implements warehouse.Streamer.
 func (s session) StreamTexts(ctx context.Context, query string, visit func([]record.Value) error) error {
 	err := s.conn.Raw(func(driverConn any) error {
-		conn := bindings.Connection{Ptr: reflect.ValueOf(driverConn).Elem().FieldByName("conn").FieldByName("Ptr").UnsafePointer()}
+		conn := driverConn.(directConn).handle
 		defer interruptWith(ctx, conn)()
 		return stream(ctx, conn, query, visit)
 	})
@@ -109,13 +108,23 @@ func (t *text) bytes() []byte {
 	return unsafe.Slice(*(**byte)(unsafe.Pointer(&t[8])), length)
 }
 
+// validity has a bit for each row that is not NULL. A vector without any has no bits.
+type validity struct{ bits *uint64 }
+
+func validityOf(vector bindings.Vector) validity {
+	return validity{(*uint64)(bindings.VectorGetValidity(vector))}
+}
+
+func (v validity) has(row int) bool {
+	return v.bits == nil || unsafe.Slice(v.bits, row/64+1)[row/64]&(1<<(row%64)) != 0
+}
+
 // appendTexts copies a vector's values into one allocation.
 func appendTexts(values []record.Value, vector bindings.Vector, rows int) []record.Value {
 	texts := unsafe.Slice((*text)(bindings.VectorGetData(vector)), rows)
-	validity := (*uint64)(bindings.VectorGetValidity(vector))
-	size := 0
+	validity, size := validityOf(vector), 0
 	for r := range texts {
-		set := validity == nil || unsafe.Slice(validity, r/64+1)[r/64]&(1<<(r%64)) != 0
+		set := validity.has(r)
 		if values = append(values, record.Value{Set: set}); set {
 			size += len(texts[r].bytes())
 		}
