@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 )
@@ -82,7 +84,7 @@ func runTransaction(ctx context.Context, s *store) ([]figure, error) {
 	}
 	took := time.Since(began)
 	if after, err := r.source.Query(ctx, sender); err != nil || after.mustEqual(before) != nil {
-		return nil, fmt.Errorf("the replication connection did not last (%v)", err)
+		return nil, cmp.Or(err, errors.New("the replication connection did not last"))
 	}
 	const quantityTerm = 3
 	s.ledger.byAgency[0][quantityTerm] += s.data.rows

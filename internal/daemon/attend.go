@@ -10,7 +10,7 @@ import (
 // Attend gives the task that keeps a stream's connection open while real time runs for any of its sources, and opens it
 // again at every recycle. When enough is closed, attend is to finish what it has in hand and return.
 func (d *Daemon) Attend(stream string, attend func(ctx context.Context, enough <-chan struct{})) lifecycle.Task {
-	return d.attend(stream, func(ctx, on context.Context, term <-chan struct{}) { attend(ctx, term) })
+	return d.attend(stream, func(ctx, _ context.Context, term <-chan struct{}) { attend(ctx, term) })
 }
 
 // attend also gives a context that ends with real time.

@@ -37,16 +37,16 @@ type Databases interface {
 
 // Report is the outcome of a comparison.
 type Report struct {
-	Store       string       `json:"store"`
-	Source      string       `json:"source"`
-	Agrees      bool         `json:"agrees"`
-	InSource    Totals       `json:"in_source"`
-	InStore     Totals       `json:"in_store"`
-	Changing    int64        `json:"changing" doc:"Keys that changed during the comparison, and are left out of it"`
-	Differences int64        `json:"differences"`
-	Key         []string     `json:"key" doc:"The fields of the key; all fields if there is none"`
+	Store       string     `json:"store"`
+	Source      string     `json:"source"`
+	Agrees      bool       `json:"agrees"`
+	InSource    Totals     `json:"in_source"`
+	InStore     Totals     `json:"in_store"`
+	Changing    int64      `json:"changing" doc:"Keys that changed during the comparison, and are left out of it"`
+	Differences int64      `json:"differences"`
+	Key         []string   `json:"key" doc:"The fields of the key; all fields if there is none"`
 	Keys        []Mismatch `json:"keys"`
-	NotCompared []string     `json:"not_compared,omitempty" doc:"Fields of the store that are computed"`
+	NotCompared []string   `json:"not_compared,omitempty" doc:"Fields of the store that are computed"`
 }
 
 // Totals are of the rows that were compared.

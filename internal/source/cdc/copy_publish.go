@@ -79,11 +79,12 @@ func (c *copier) awaitWriters(ctx context.Context) error {
 			awaited = slices.DeleteFunc(now, func(w writer) bool { return awaited != nil && !slices.Contains(awaited, w) })
 			return err
 		})
-		if err != nil || len(awaited) == 0 {
+		switch {
+		case err != nil || len(awaited) == 0:
 			return err
-		} else if awaited[0].Process == 0 {
+		case awaited[0].Process == 0:
 			c.waitFor("a prepared transaction that has written the table (see pg_prepared_xacts)")
-		} else {
+		default:
 			c.waitFor(fmt.Sprintf("the open transaction of process %d, which has written the table", awaited[0].Process))
 		}
 		select {
