@@ -176,3 +176,31 @@ func TestValuesAreExactOrStacked(t *testing.T) {
 		w.wantVerdict("t", rows+" "+rows)
 	})
 }
+
+func TestPublishingATableDoesNotFailAMigration(t *testing.T) {
+	mirrored(t, twoRows, everything, func(w mirror) {
+		w.catchUp("t")
+		w.run("create table u (id integer primary key, n integer)")
+		migration := w.begin("create index on u (n)")
+		defer w.serve()()
+		w.await("publishing waits", func() bool { return w.ask("select pid from pg_locks where relation = 'u'::regclass and not granted") != "" })
+		_, err := migration.Exec("alter table u drop constraint u_pkey; insert into u values (1, 1)")
+		w.must(err)
+		w.must(migration.Commit())
+		w.await("it is paused", func() bool { return w.source("u").Pulling.State == "paused" })
+		w.run("update u set n = 2")
+	})
+}
+
+func TestATableThatHasGoneCanBeDropped(t *testing.T) {
+	mirrored(t, twoRows+"; create table u (id integer primary key)", `{tables: ["*"]}`, func(w mirror) {
+		w.catchUp("t")
+		w.change("drop table u")
+		w.contains("the problem", fmt.Sprint(w.source("u").Problem), "put it under the mirror's except")
+		w.apply(`["*"]`, `["*"], except: [u]`)
+		w.drop("shop_u", "u")
+		w.change("delete from t where id = 1")
+		w.wantRows("t", "2 b")
+		w.equal("what is left out", w.leftOut(), "")
+	})
+}

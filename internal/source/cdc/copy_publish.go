@@ -39,8 +39,9 @@ func (c *copier) publish(ctx context.Context) error {
 }
 
 func (c *copier) addToPublication(ctx context.Context, conn *pgx.Conn) error {
-	// Under this lock the table keeps its key.
-	if err := conn.PgConn().Exec(ctx, "begin; lock table only "+c.shape.quoted()+" in access share mode").Close(); err != nil {
+	// Under the lock that publishing takes, the table keeps its key. No other is taken first: holding that while waiting
+	// would deadlock with a migration that indexes the table and then alters it.
+	if _, err := conn.Exec(ctx, "begin"); err != nil {
 		return err
 	}
 	read := func() (*shape, error) {
