@@ -58,24 +58,37 @@ func (s *session) beginCopy(ctx context.Context, t *table) {
 	c := &copier{session: s, table: t, copying: t.copying, shape: t.shape, publication: s.publications[t.shape.OID], withRows: t.needsRows()}
 	s.copiers.Go(func() {
 		rows, mark, err := c.run(ctx)
-		_ = s.call(ctx, func(ctx context.Context) error { return c.end(ctx, rows, mark, err) }) // it fails only if this is abandoned
-		<-ctx.Done()
+		_ = s.call(ctx, func(ctx context.Context) error { // it fails only if this is abandoned
+			if t.copying != c.copying {
+				return nil
+			}
+			t.copying.rows, rows = rows, nil // from here on only the session may touch them
+			return c.end(ctx, mark, err)
+		})
 		_ = clearAll(ctx, rows) // what is left goes when the project is next opened
 	})
 }
 
+// endCopy gives up whatever of the table's copy has not been staged.
+func (t *table) endCopy(ctx context.Context) error {
+	c := t.copying
+	if t.copying = nil; c == nil {
+		return nil
+	}
+	c.abandon()
+	return clearAll(ctx, c.rows)
+}
+
 // end runs in the session.
-func (c *copier) end(ctx context.Context, rows []*backlog, mark pglogrepl.LSN, err error) error {
+func (c *copier) end(ctx context.Context, mark pglogrepl.LSN, err error) error {
 	const retryAfter = 5 * time.Second
 	switch t := c.table; {
-	case t.copying != c.copying:
-		return nil
 	case errors.Is(err, errChanged):
 		c.session.lookedAt, t.shape = time.Time{}, nil
 	case err != nil:
 		t.trouble, t.retryAt = err, time.Now().Add(retryAfter)
 	default:
-		t.copying.rows, t.copying.mark, t.copying.doneAt = rows, mark, time.Now()
+		t.copying.mark, t.copying.doneAt = mark, time.Now()
 		return nil
 	}
 	return c.session.fallOut(ctx, c.table, "")

@@ -51,8 +51,7 @@ func (s *session) end(ctx context.Context, cause error) {
 	s.copiers.Wait()
 	s.pool.Close()
 	for _, t := range s.tables {
-		_ = t.backlog.clear(ctx) // what is left goes when the project is next opened
-		t.copying = nil
+		_ = errors.Join(t.endCopy(ctx), t.backlog.clear(ctx)) // what is left goes when the project is next opened
 	}
 	s.tell()
 	if !errors.Is(cause, source.ErrOutdated) {

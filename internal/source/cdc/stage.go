@@ -100,8 +100,8 @@ func (s *session) stage(ctx context.Context) error {
 		}
 	}
 	for _, t := range finished {
-		t.copying.abandon()
-		t.standing, t.copying, t.asked = t.copying.standing, nil, false
+		t.standing, t.asked = t.copying.standing, false
+		err = errors.Join(err, t.endCopy(ctx))
 	}
 	return err
 }

@@ -2,6 +2,7 @@ package cdc
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"freshet/internal/source"
@@ -56,16 +57,17 @@ func (s *session) fallOut(ctx context.Context, t *table, why string) error {
 		t.standing.Why, t.standing.FreshAt, t.unsaved = why, s.stagedFreshAt, true
 		t.standing.Held = !t.needsRows()
 	}
-	if t.copying != nil {
-		t.copying.abandon()
-		t.copying = nil
-	}
-	return t.backlog.clear(ctx)
+	return errors.Join(t.endCopy(ctx), t.backlog.clear(ctx))
 }
 
 // paused says what holds a source up, or gives nil.
 func paused(s source.Pulled, standing standing, trouble error) *source.Blocked {
 	switch refused := s.Spec.Pull.Found.Refused; {
+	case refused != nil && refused.Table.Missing:
+		return &source.Blocked{
+			Cause:  refused.Reason,
+			Remedy: "it is copied again if it comes back; if it will not, put it under the mirror's except or remove its source, and then: freshet apply",
+		}
 	case refused != nil:
 		return &source.Blocked{
 			Cause:  "its table has changed in a way that the project cannot follow: " + refused.Reason,
