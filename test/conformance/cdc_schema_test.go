@@ -204,3 +204,17 @@ func TestATableThatHasGoneCanBeDropped(t *testing.T) {
 		w.equal("what is left out", w.leftOut(), "")
 	})
 }
+
+// The log has neither the truncation of a partition, nor what happens to it while it is detached.
+func TestChangesOfPartitionsBetweenTwoLooks(t *testing.T) {
+	const script = `create table t (id integer primary key) partition by range (id); create table rest (like t including all);
+		alter table t attach partition rest default; insert into t values (1), (2)`
+	mirrored(t, script, "[t]", func(w mirror) {
+		w.catchUp("t")
+		w.change("alter table t detach partition rest; delete from rest where id = 1; alter table t attach partition rest default")
+		w.wantRows("t", "2")
+		w.run("create table tens partition of t for values from (10) to (20); insert into t values (10)")
+		w.change("truncate tens")
+		w.wantQuery("select count(*) from t where id = 10", "0")
+	})
+}

@@ -54,6 +54,7 @@ type leaf struct {
 	Logged   bool   `json:"logged"`
 	Toasts   bool   `json:"toasts,omitempty"`
 	Attached bool   `json:"attached,omitempty"`
+	Links    string `json:"links,omitempty"` // changes when it is detached and attached again
 }
 
 const (

@@ -20,7 +20,7 @@ with recursive domains (oid, base, modifier) as (
 leaves as (
     select t.root, json_object_agg(c.oid, json_build_object(
         'file', c.relfilenode::bigint, 'identity', c.relreplident, 'logged', c.relkind = 'r' and c.relpersistence = 'p',
-        'toasts', c.reltoastrelid <> 0, 'attached', t.attached
+        'toasts', c.reltoastrelid <> 0, 'attached', t.attached, 'links', t.links
     )) as leaves
     from tree t join pg_class c on c.oid = t.oid and c.relkind <> 'p'
     group by t.root
@@ -68,10 +68,10 @@ tree: the tables in $1 with their partitions. A table that was attached may have
 the entries of all its columns, whereas one that was created as a partition has some that are as old as that of its ctid.
 */}}
 {{define "tree"}}
-tree (root, oid, partitioned, attached) as (
-    select oid, oid, relkind = 'p', false from pg_class where oid = any($1::oid[])
+tree (root, oid, partitioned, links, attached) as (
+    select oid, oid, relkind = 'p', '', false from pg_class where oid = any($1::oid[])
     union all
-    select t.root, c.oid, c.relkind = 'p', t.attached or not exists (
+    select t.root, c.oid, c.relkind = 'p', t.links || ' ' || i.xmin::text, t.attached or not exists (
         select from pg_attribute own join pg_attribute ctid on ctid.attrelid = own.attrelid and ctid.attnum = -1
         where own.attrelid = c.oid and own.attnum > 0 and own.xmin = ctid.xmin and own.cmin = ctid.cmin)
     from tree t join pg_inherits i on i.inhparent = t.oid and t.partitioned join pg_class c on c.oid = i.inhrelid

@@ -109,7 +109,7 @@ func (s standing) divergence(now *shape, takes map[string]taken) string {
 	}
 	rewritten := false
 	for oid, leaf := range was.Leaves {
-		if _, kept := now.Leaves[oid]; !kept {
+		if still, kept := now.Leaves[oid]; !kept || still.Links != leaf.Links {
 			return "a partition was dropped or detached"
 		}
 		rewritten = rewritten || now.Leaves[oid].File != leaf.File
@@ -117,6 +117,8 @@ func (s standing) divergence(now *shape, takes map[string]taken) string {
 	for oid, leaf := range now.Leaves {
 		if _, known := was.Leaves[oid]; !known && leaf.Attached {
 			return "a partition was attached"
+		} else if !known && leaf.File != oid { // a table's first file has its number
+			rewritten = true
 		}
 	}
 	if rewritten && now.Partitioned { // the log leaves out the truncation of one partition
