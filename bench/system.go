@@ -61,7 +61,7 @@ var (
 	duckDBContender     = &contender{"duckdb", "DuckDB", appendNDJSON, standardSQL, startDuckDB}
 
 	contenders = []*contender{
-		freshetContender, rulesContender, stackContender, onPostgresContender, mirrorContender,
+		freshetContender, rulesContender, stackContender, soapContender, odpContender, onPostgresContender, mirrorContender,
 		postgresContender, replicaContender, clickHouseContender, duckDBContender,
 	}
 )

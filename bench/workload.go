@@ -34,14 +34,15 @@ type peer struct {
 }
 
 func (c *contender) isVariant() bool {
-	return c == rulesContender || c == stackContender || c == onPostgresContender
+	return slices.Contains([]*contender{rulesContender, stackContender, soapContender, odpContender, onPostgresContender}, c)
 }
 
 // allWorkloads lists the workloads in the order in which they run on a store.
 func allWorkloads(bodySizes []int64) []workload {
 	all := []workload{bulkWorkload(bodySizes[0]), groupByWorkload}
 	all[0].peers = append(all[0].peers,
-		peer{rulesContender, "(a lookup, checks, 1% bad)", 0.5}, peer{stackContender, "", 0.5}, peer{onPostgresContender, "", 0})
+		peer{rulesContender, "(a lookup, checks, 1% bad)", 0.5}, peer{stackContender, "", 0.5},
+		peer{soapContender, "", 0.25}, peer{odpContender, "(one delta in pages)", 0.25}, peer{onPostgresContender, "", 0})
 	for _, size := range bodySizes[1:] {
 		all = append(all, bulkWorkload(size))
 	}

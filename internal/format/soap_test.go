@@ -123,3 +123,16 @@ func TestAnyPathHasAnElementName(t *testing.T) {
 		}
 	})
 }
+
+func BenchmarkDecodeSOAP(b *testing.B) {
+	const items = 20_000
+	l := layoutOf(b, `fields: {id: bigint, seq: bigint, quantity: integer, agency: text, ticket: text, amount: "decimal(12,2)", day: date, at: timestamp}`)
+	body := []byte(message(strings.Repeat("<item><ID>1234567</ID><SEQ>1234567</SEQ><QUANTITY>12</QUANTITY><AGENCY>A Travel</AGENCY>"+
+		"<TICKET>1234567890abcdef</TICKET><AMOUNT>1234.56</AMOUNT><DAY>2022-01-01</DAY><AT>2022-01-01T10:10:10</AT></item>\n", items)))
+	for b.Loop() {
+		if decoded, _, err := l.DecodeSOAP(body, ""); err != nil || decoded.Records != items || decoded.Invalid > 0 {
+			b.Fatal(decoded.Invalid, err)
+		}
+	}
+	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*items), "ns/record")
+}

@@ -135,10 +135,13 @@ var odpFaults = []func(w http.ResponseWriter, r *http.Request, service http.Hand
 
 func TestODPCountsOnceWhicheverCallFails(t *testing.T) {
 	t.Parallel()
-	for _, place := range []odptest.TokenPlace{odptest.InDelta, odptest.InLinks, odptest.InNext, odptest.InChanges} {
-		t.Run(fmt.Sprint(place), func(t *testing.T) {
+	for name, service := range map[string]*odptest.Service{
+		"delta link": {}, "listed tokens": {Tokens: odptest.InLinks}, "next link": {Tokens: odptest.InNext},
+		"exact repeats": {Tokens: odptest.InChanges, Repeats: true}, "exact repeats of listed tokens": {Tokens: odptest.InLinks, Repeats: true},
+	} {
+		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			service := &odptest.Service{Tokens: place, Sets: []*odptest.Set{newItems("ID=1 V=1", "ID=2 V=0", "ID=3 V=0")}}
+			service.Sets = []*odptest.Set{newItems("ID=1 V=1", "ID=2 V=0", "ID=3 V=0")}
 			const project = `
 sources: {t: {odp: {connection: erp, entity_set: EntityOfITEMS, page_size: 2}, negated: [V]}}
 stores: {direct: {key: [ID]}}
@@ -317,5 +320,20 @@ func TestODPValuesAreExact(t *testing.T) {
 			"12345678901234567890123456789.01 ä")
 		w.wantStack("t", "3 failed; 4 failed; 5 failed; 6 failed; 7 failed")
 		w.wantFault("t", 6, "conversion", `"LOCAL"`, "/Date(x)/")
+	})
+}
+
+func TestODPSparesTheUserAfterRefusedLogons(t *testing.T) {
+	oneSAP(t, newItems("ID=1 V=1"), plainItems, func(w sap) {
+		w.read(1)
+		w.intercept(func(to http.ResponseWriter, _ *http.Request) bool {
+			to.WriteHeader(http.StatusUnauthorized)
+			return true
+		})
+		w.wantLoadRefused("t", api.Load{}, "401", "an hour apart", "credentials")
+		w.equal("the state", w.status().Sources[0].Pulling.State, "paused")
+		w.before.Store(nil)
+		w.read(1, "C 1 ID=2 V=2")
+		w.equal("the state", w.status().Sources[0].Pulling.State, "current")
 	})
 }

@@ -56,7 +56,10 @@ func (e *extraction) run(ctx context.Context) error {
 		return err
 	}
 	return e.store(ctx, e.next, func(w *staging.Writer) (err error) {
-		switch w.DueSince, w.FreshAt = cmp.Or(w.FreshAt, source.Never), began; {
+		if w.DueSince = cmp.Or(w.FreshAt, source.Never); !e.mayBeRepeat() {
+			w.FreshAt = began
+		}
+		switch {
 		case e.unchanged:
 		case e.full:
 			_, err = w.AppendTable(ctx, e.Source, e.draft)
@@ -66,6 +69,9 @@ func (e *extraction) run(ctx context.Context) error {
 		return err
 	})
 }
+
+// mayBeRepeat reports whether the rows may be a delta that was cut earlier, so that newer changes wait behind it.
+func (e *extraction) mayBeRepeat() bool { return !e.inStep && e.shown == nil && e.count > 0 }
 
 func (e *extraction) extract(ctx context.Context) error {
 	switch was := e.was; {
@@ -155,7 +161,7 @@ func (e *extraction) readAll(ctx context.Context, why string) error {
 
 func (e *extraction) readChanges(ctx context.Context) error {
 	pull := e.Spec.Pull
-	// The metadata is asked for with the first row, so that a quiet queue costs one call.
+	// The metadata is asked for with the first row, so that a quiet queue does not cost it.
 	var described error
 	end, err := e.service.readPages(ctx, e.service.changesAfter(pull.Table.Value, e.was.Token), preference(pull, true), func(object []byte) error {
 		if described = e.describe(ctx); described != nil {

@@ -22,13 +22,16 @@ type reader struct {
 	source.Pulled
 	stream source.Stream
 
-	turn    chan struct{} // held by whoever has sent to it
-	service *service      // nil until the first read; it goes with the turn
-	due     time.Time     // of the next read, while Run has returned for a recycle
+	due     time.Time // of the next read, while Run has returned for a recycle
 	copying atomic.Pointer[source.Copy]
 	blocked atomic.Pointer[source.Blocked]
-	denials int       // of the logon, in a row; it goes with the turn
-	denied  time.Time // the last of them
+
+	turn    chan struct{} // held by whoever has sent to it; the fields below go with it
+	service *service      // nil until the first read
+	links   string        // the set that lists the tokens, once that is known
+	inStep  bool          // the last read was staged, so the next delta is no repeat of an older one
+	denials int           // of the logon, in a row
+	denied  time.Time     // the last of them
 }
 
 // manner is why a read is made.
@@ -105,8 +108,12 @@ func (r *reader) read(ctx context.Context, why manner) (err error) {
 	}
 	defer r.service.close() // the cookies and the OAuth token stay
 	defer r.copying.Store(nil)
-	e := &extraction{reader: r, why: why, draft: r.stream.Staging.NewDraft(r.Source), rows: newRowReader(r.Spec)}
-	err = errors.Join(e.run(ctx), e.draft.Discard(context.WithoutCancel(ctx)))
+	for again := true; again; {
+		e := &extraction{reader: r, why: why, draft: r.stream.Staging.NewDraft(r.Source), rows: newRowReader(r.Spec)}
+		err = errors.Join(e.run(ctx), e.draft.Discard(context.WithoutCancel(ctx)))
+		again = err == nil && e.mayBeRepeat()
+		r.inStep = err == nil
+	}
 	if !hasStatus(err, http.StatusUnauthorized) {
 		r.denials = 0
 	} else {

@@ -38,16 +38,17 @@ func (e *extraction) tokenAt(ctx context.Context, end ending, initial bool) (str
 	if end.token != "" {
 		return end.token, nil
 	}
-	set := "DeltaLinksOf" + e.next.EntitySet
-	if err := e.describe(ctx); err != nil {
-		return "", err
+	if e.links == "" {
+		if err := e.describe(ctx); err != nil {
+			return "", err
+		}
+		e.links = cmp.Or(e.described.linksOf(e.next.EntitySet), "DeltaLinksOf"+e.next.EntitySet)
 	}
 	var newest link
-	address := e.service.at(cmp.Or(e.described.linksOf(e.next.EntitySet), set), "$format", "json")
-	_, err := e.service.readPages(ctx, address, "", func(object []byte) error {
+	_, err := e.service.readPages(ctx, e.service.at(e.links, "$format", "json"), "", func(object []byte) error {
 		var l link
 		if err := json.Unmarshal(object, &l); err != nil {
-			return problem.New(problem.Conflict, "%s does not list tokens: %w", set, err)
+			return problem.New(problem.Conflict, "%s does not list tokens: %w", e.links, err)
 		} else if newest.DeltaToken == "" || l.isAfter(newest) {
 			newest = l
 		}
@@ -60,7 +61,7 @@ func (e *extraction) tokenAt(ctx context.Context, end ending, initial bool) (str
 		return e.was.Token, nil
 	case newest.DeltaToken == "" || initial && isKnown && !newest.isInitial():
 		return "", problem.New(problem.Conflict, "the service has given no token for this read, on its last page or in %s; "+
-			"see in ODQMON that the provider has deltas, and that nothing else reads it as this user", set)
+			"see in ODQMON that the provider has deltas, and that nothing else reads it as this user", e.links)
 	case !initial && newest.isInitial() && newest.DeltaToken != e.was.Token:
 		return "", e.startOver("something else has begun a first load as the same user, so changes would be missed")
 	}

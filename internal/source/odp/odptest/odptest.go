@@ -31,6 +31,8 @@ const (
 type Service struct {
 	Sets   []*Set
 	Tokens TokenPlace
+	// Repeats has a token that is used again give just what it gave before, and not all changes up to now.
+	Repeats bool
 	// LinkHost starts the links to further pages. If it is empty, they are relative.
 	LinkHost string
 
@@ -143,7 +145,9 @@ func (s *Service) begin(set *Set, r *http.Request) (ok bool) {
 	for i := range set.tokens {
 		set.tokens[i].place -= confirmed
 	}
-	if set.reading, set.ends = set.queue, set.tokens[0].name; len(set.queue) > 0 {
+	if s.Repeats && len(set.tokens) > 1 {
+		set.reading, set.ends = set.queue[:set.tokens[1].place], set.tokens[1].name
+	} else if set.reading, set.ends = set.queue, set.tokens[0].name; len(set.queue) > 0 {
 		issue(false)
 	}
 	return true
