@@ -26,6 +26,7 @@ type itemReader struct {
 	badly  []int // the json fields whose text in this item is no JSON
 	room   []byte
 	in     jx.Decoder
+	quoter jx.Writer // appendQuoted would allocate one for each value
 }
 
 // tag is what an element means at its place in an item.
@@ -154,7 +155,9 @@ func (r *itemReader) leaf(t *tag, isNil bool) {
 			return
 		}
 	}
-	r.object = appendQuoted(r.object, text)
+	r.quoter.Buf = r.object
+	r.quoter.ByteStr(text)
+	r.object = r.quoter.Buf
 }
 
 // dayWithZone is how Java writes an xsd:date.
