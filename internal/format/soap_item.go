@@ -99,13 +99,13 @@ func (r *itemReader) value(t *tag, e *element, depth int) error {
 		return err
 	}
 	var first element
-	nested, err := r.xml.next(e, &first)
-	if err != nil {
+	switch nested, err := r.xml.next(e, &first); {
+	case err != nil:
 		return err
-	} else if !nested {
+	case !nested:
 		r.leaf(t, e.has("nil") && len(r.xml.text) == 0)
 		return nil
-	} else if len(bytes.TrimSpace(r.xml.text)) > 0 {
+	case len(bytes.TrimSpace(r.xml.text)) > 0:
 		return strayText(e)
 	}
 	return r.nested(t, *e, first, depth+1)

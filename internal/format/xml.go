@@ -119,11 +119,12 @@ func (x *xmlReader) next(inside, found *element) (_ bool, err error) {
 		case lexer.StartTagPIToken:
 			err = x.startTag(&element{})
 		case lexer.EndTagToken:
-			if token[len(token)-1] != '>' {
+			switch {
+			case token[len(token)-1] != '>':
 				return false, x.endedEarly()
-			} else if inside == nil {
+			case inside == nil:
 				return false, malformed("an end tag has no start")
-			} else if !bytes.Equal(x.tokens.Text(), inside.name) {
+			case !bytes.Equal(x.tokens.Text(), inside.name):
 				return false, malformed("%s ends with another tag", inside)
 			}
 			return false, nil

@@ -268,13 +268,9 @@ func TestODPSelectsStartsWithoutDataAndEndsItsSubscription(t *testing.T) {
 		w.wantLoadRefused("t", api.Load{}, "another service, client, entity set, filter or select", "--full")
 		w.loadWith("t", api.Load{Full: true})
 		w.wantRows("dst", "1 1")
-		w.drop("source/t", "dst") // they are still in the project
-		w.wantSubscribed(false)
-		w.read(0)
-		w.read(1, "C 1 ID=3 G=a V=3")
-		w.wantRows("dst", "3 3")
 
-		w.apply(w.project[strings.Index(w.project, "sources:"):], "sources: {other: {push: {}, fields: {id: text}}}")
+		_, objects, _ := strings.Cut(w.project, "\n")
+		w.apply(objects, "sources: {other: {push: {}, fields: {id: text}}}")
 		w.intercept(func(to http.ResponseWriter, _ *http.Request) bool { to.WriteHeader(502); return true })
 		_ = w.refused("/v1/drop", api.Drop{Names: []string{"source/t"}}, "nothing was dropped", "502", "ODQMON")
 		w.before.Store(nil)

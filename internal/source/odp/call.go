@@ -171,7 +171,7 @@ type watched struct {
 
 func (w *watched) Read(to []byte) (int, error) {
 	n, err := w.from.Read(to)
-	if w.heard(); err != nil && err != io.EOF { //nolint:errorlint // a wrapped EOF is not the end
+	if w.heard(); err != nil && err != io.EOF {
 		w.failure = err
 	}
 	return n, err

@@ -152,7 +152,8 @@ func (p *page) row(in *jx.Decoder) error {
 	object, err := in.Raw()
 	if err != nil {
 		return err
-	} else if int64(len(object)) > p.limit {
+	}
+	if int64(len(object)) > p.limit {
 		p.failure = p.tooLarge()
 	} else {
 		p.failure = p.visit(object)
