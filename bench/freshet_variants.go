@@ -109,7 +109,7 @@ func startWithStack(ctx context.Context, dir string, data dataset, opts options)
 
 // onPostgres is a Freshet whose warehouse is a server with the peer's settings.
 type onPostgres struct {
-	system
+	*freshet
 	server *testpg.Server
 }
 
@@ -126,7 +126,7 @@ func startOnPostgres(ctx context.Context, dir string, data dataset, opts options
 	return onPostgres{f, server}, nil
 }
 
-func (o onPostgres) Close() error { return errors.Join(o.system.Close(), o.server.Close()) }
+func (o onPostgres) Close() error { return errors.Join(o.freshet.Close(), o.server.Close()) }
 
 // withStack is a Freshet that has records on its error stack, and reports how long they take to list.
 type withStack struct {

@@ -15,6 +15,7 @@ import (
 // feedWorkload has the rows come in one activation, which is the worst case for a first read.
 var feedWorkload = workload{
 	name: "feed", title: "A subscriber's first read, and its read of as many changes", fromEmpty: true, once: true,
+	peers: []peer{{onPostgresContender, "", 0}},
 	run: func(ctx context.Context, s *store) ([]figure, error) {
 		if _, err := runFile(ctx, s); err != nil {
 			return nil, err
@@ -41,10 +42,13 @@ type subscriber struct {
 	rows, seqs int64
 }
 
+// itself finds the server in a variant too.
+func (f *freshet) itself() *freshet { return f }
+
 var pageHead = regexp.MustCompile(`^\{"token":"([^"]+)","more":(true|false)`)
 
 func (s *subscriber) catchUp(ctx context.Context, what string) ([]figure, error) {
-	f := s.system.(*freshet)
+	f := s.system.(interface{ itself() *freshet }).itself()
 	f.resident.Store(0)
 	var records, slowest float64
 	began, used := time.Now(), processorTime(f.process.PID())
