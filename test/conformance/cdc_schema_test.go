@@ -218,3 +218,13 @@ func TestChangesOfPartitionsBetweenTwoLooks(t *testing.T) {
 		w.wantQuery("select count(*) from t where id = 10", "0")
 	})
 }
+
+func TestAColumnThatIsNowReadAsTextIsCopiedAgain(t *testing.T) {
+	mirrored(t, "create table t (n numeric primary key); insert into t values (1.5), ('NaN')", everything+"\nsources: {}", func(w mirror) {
+		w.catchUp("t")
+		w.rewrite("{}", "{shop_t: {types: {n: text}}}")
+		w.drop("t")
+		w.change("delete from t where n = 1.5")
+		w.wantRows("t", "NaN")
+	})
+}

@@ -12,6 +12,7 @@ import (
 
 	"freshet/internal/control"
 	"freshet/internal/project"
+	"freshet/internal/record"
 )
 
 // standing is what is stored about a source's table, from the end of its first copy on.
@@ -37,12 +38,13 @@ type standing struct {
 type taken struct {
 	Column  string          `json:"column"`
 	Masking project.Masking `json:"masking,omitempty"`
+	AsText  bool            `json:"as_text,omitempty"` // PostgreSQL's, which is not that of a value staged as another type
 }
 
 func takesOf(spec *project.Source) map[string]taken {
 	takes := map[string]taken{}
 	for _, field := range spec.Fields {
-		take := taken{Column: field.From}
+		take := taken{Column: field.From, AsText: field.Type.Kind == record.Text}
 		for _, mask := range spec.Masks {
 			if strings.EqualFold(mask.Path, field.From) {
 				take.Masking = mask.Masking
@@ -150,6 +152,8 @@ func (s standing) fieldDivergence(now *shape, field string, take taken, rewritte
 		return "was not read before"
 	case earlier.Masking != take.Masking:
 		return "has another mask"
+	case earlier.AsText != take.AsText:
+		return "is read as another type"
 	case rewritten && was.Version != column.Version:
 		return "was converted"
 	}
