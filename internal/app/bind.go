@@ -58,7 +58,12 @@ func (a *App) bindTo(ctx context.Context, outline *project.Project, ask asking, 
 	fresh, unreached := b.describe(ctx, known)
 	bound, err := b.with(ctx, fresh)
 	if mistakes, ok := errors.AsType[project.Mistakes](err); ok {
-		if bound, err = b.withWhatFits(ctx, known, fresh, ask); err != nil {
+		isNamed := func(id string) bool { return ask != askToFollow && outline.Names(id, fresh[id]) }
+		if bound, err = b.withWhatFits(ctx, known, fresh, isNamed); isMistake(err) {
+			// One that has been left out may just have the name of one of the project's objects.
+			bound, err = b.withWhatFits(ctx, known, fresh, func(id string) bool { return isNamed(id) && known[id].Refused == nil })
+		}
+		if err != nil {
 			return nil, append(unreached, mistakes...).Err()
 		}
 	}
@@ -128,15 +133,15 @@ func (b binding) describe(ctx context.Context, known project.Tables) (fresh proj
 }
 
 // withWhatFits pauses the tables whose changes the project cannot follow, and leaves out such new ones of a mirror. It
-// fails if the project does not bind without the changes either.
-func (b binding) withWhatFits(ctx context.Context, known, fresh project.Tables, ask asking) (*plan.Plan, error) {
+// fails if the project does not bind with just the new tables that are needed.
+func (b binding) withWhatFits(ctx context.Context, known, fresh project.Tables, isNeeded func(id string) bool) (*plan.Plan, error) {
 	tables := maps.Clone(known)
 	var changed []string
 	for _, id := range slices.Sorted(maps.Keys(fresh)) {
 		was, isKnown := known[id]
 		isNew := !isKnown || was.Unusable != ""
 		switch {
-		case isNew && ask != askToFollow && b.outline.Names(id, fresh[id]):
+		case isNew && isNeeded(id):
 			tables[id] = fresh[id]
 		case !was.Equal(fresh[id]):
 			changed = append(changed, id)

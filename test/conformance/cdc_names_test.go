@@ -56,6 +56,7 @@ transfers: {totals: {from: t, to: totals, rules: {v: v, n: {sum: id}}}}
 		w.change("create table totals (id integer primary key, day date); insert into t values (3, 'a')")
 		w.wantRows("totals", "a 4; b 2")
 		w.contains("the notes", w.notes(), "public.totals is left out")
+		w.apply("kind: aggregate", "description: by v, kind: aggregate")
 
 		w.run("create table prices (id integer primary key, price numeric); insert into t values (4, 'b')")
 		loading := w.begin("lock table prices; insert into prices values (1, 1.5)")
