@@ -183,7 +183,9 @@ func TestPublishingATableDoesNotFailAMigration(t *testing.T) {
 		w.run("create table u (id integer primary key, n integer)")
 		migration := w.begin("create index on u (n)")
 		defer w.serve()()
-		w.await("publishing waits", func() bool { return w.ask("select pid from pg_locks where relation = 'u'::regclass and not granted") != "" })
+		w.await("publishing waits", func() bool {
+			return w.ask("select pid from pg_locks where relation = 'u'::regclass and not granted") != ""
+		})
 		_, err := migration.Exec("alter table u drop constraint u_pkey; insert into u values (1, 1)")
 		w.must(err)
 		w.must(migration.Commit())
