@@ -338,3 +338,20 @@ func TestODPSparesTheUserAfterRefusedLogons(t *testing.T) {
 		w.equal("the state", w.status().Sources[0].Pulling.State, "current")
 	})
 }
+
+func TestODPTurnsBackTheFiguresOfBeforeImagesAndPairsThemAcrossPages(t *testing.T) {
+	items := newItems("ID=1 G=a V=1")
+	items.Properties = append(items.Properties, `YEAR Int32 sap:aggregation-role="dimension"`)
+	const project = `
+sources: {t: {odp: {connection: erp, entity_set: EntityOfITEMS, page_size: 1}}}
+stores: {log: {kind: append}, dst: {key: [ID]}}
+transfers:
+  log: {from: t, to: log, rules: {kind: _mode}}
+  t: {from: t, to: dst, checks: {small: V < 10}}`
+	oneSAP(t, items, project, func(w sap) {
+		w.read(1)
+		w.read(2, "U -1 ID=1 G=a V=-1 YEAR=2026", "U 1 ID=1 G=a V=20 YEAR=2026")
+		w.wantQuery("select kind, V, YEAR from log", "after 1 null; after 20 2026; before 1 2026")
+		w.equal("the records that wait together", len(w.entries("t")), 2)
+	})
+}
