@@ -82,7 +82,7 @@ func (e *extraction) extract(ctx context.Context) error {
 		e.full = true
 		return e.readAll(ctx, "it was asked for")
 	case was.Token != "" && was.Selection != e.next.Selection:
-		return e.startOver("its subscription is for another service, client, entity set, filter or select")
+		return e.StartOver("its subscription is for another service, client, entity set, filter or select")
 	case was.Token != "":
 		return e.readChanges(ctx)
 	case was.EntitySet != "" && !was.Tracked:
@@ -92,7 +92,7 @@ func (e *extraction) extract(ctx context.Context) error {
 	if newest, err := e.stream.Staging.NewestRequest(ctx, e.Name); err != nil {
 		return err
 	} else if newest.Number > 0 {
-		return e.startOver("it has records from before it read this entity set, and no position that goes with them")
+		return e.StartOver("it has records from before it read this entity set, and no position that goes with them")
 	}
 	return e.readAll(ctx, "it is new")
 }
@@ -173,7 +173,7 @@ func (e *extraction) readChanges(ctx context.Context) error {
 		if err := e.describe(ctx); err != nil { // it may be the service that has gone
 			return err
 		}
-		return e.startOver(fmt.Sprintf("its delta token %s has expired, or its subscription was ended: %s", e.was.Token, err))
+		return e.StartOver(fmt.Sprintf("its delta token %s has expired, or its subscription was ended: %s", e.was.Token, err))
 	} else if err != nil {
 		return err
 	}

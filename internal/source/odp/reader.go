@@ -22,7 +22,7 @@ type reader struct {
 	source.Pulled
 	stream source.Stream
 
-	due     time.Time // of the next read, while Run has returned for a recycle
+	rounds  source.Rounds
 	copying atomic.Pointer[source.Copy]
 	blocked atomic.Pointer[source.Blocked]
 
@@ -44,24 +44,7 @@ const (
 )
 
 func (r *reader) Run(ctx context.Context, recycle <-chan struct{}, works func()) error {
-	due := r.due
-	for r.due = (time.Time{}); ; works() {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-recycle:
-			if ctx.Err() == nil { // after a stop, the next start reads at once
-				r.due = due
-			}
-			return nil
-		case <-time.After(time.Until(due)):
-		}
-		err := r.read(ctx, routine)
-		if _, blocked := errors.AsType[*source.Blocked](err); err != nil && !blocked { // that is shown as the state
-			return err
-		}
-		due = time.Now().Add(r.Spec.Pull.Every)
-	}
+	return r.rounds.Run(ctx, recycle, works, func() (time.Duration, error) { return r.Spec.Pull.Every, r.read(ctx, routine) })
 }
 
 func (r *reader) Load(ctx context.Context, _ string, full bool) error {
@@ -86,10 +69,6 @@ func (r *reader) refusal() *source.Blocked {
 		return &source.Blocked{Cause: refused.Reason, Remedy: "mend that in the service, or edit the project and run freshet apply"}
 	}
 	return nil
-}
-
-func (r *reader) startOver(cause string) *source.Blocked {
-	return &source.Blocked{Cause: cause, Remedy: "to read all its rows anew: freshet load " + r.Name + " --full"}
 }
 
 func (r *reader) read(ctx context.Context, why manner) (err error) {

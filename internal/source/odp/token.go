@@ -63,7 +63,7 @@ func (e *extraction) tokenAt(ctx context.Context, end ending, initial bool) (str
 		return "", problem.New(problem.Conflict, "the service has given no token for this read, on its last page or in %s; "+
 			"see in ODQMON that the provider has deltas, and that nothing else reads it as this user", e.links)
 	case !initial && newest.isInitial() && newest.DeltaToken != e.was.Token:
-		return "", e.startOver("something else has begun a first load as the same user, so changes would be missed")
+		return "", e.StartOver("something else has begun a first load as the same user, so changes would be missed")
 	}
 	return newest.DeltaToken, nil
 }

@@ -77,18 +77,18 @@ func (d *delta) start(ctx context.Context) (why string, err error) {
 		if newest, err := d.staging.NewestRequest(ctx, d.Name); err != nil {
 			return "", err
 		} else if newest.Number > 0 {
-			return "", d.startOver("it has records from before it was polled, and no position that goes with them")
+			return "", d.StartOver("it has records from before it was polled, and no position that goes with them")
 		}
 		return "it is new", nil
 	case was.Cursor == "":
 		d.full = true
 		return "it has got a cursor", nil
 	case was.Lost != "":
-		return "", d.startOver(was.Lost)
+		return "", d.StartOver(was.Lost)
 	case was.Cursor != d.next.Cursor:
-		return "", d.startOver(fmt.Sprintf("its position is one of cursor %s, and now it has %s", was.Cursor, d.next.Cursor))
+		return "", d.StartOver(fmt.Sprintf("its position is one of cursor %s, and now it has %s", was.Cursor, d.next.Cursor))
 	case was.Table != d.next.Table && was.Table != "" && d.next.Table != "":
-		return "", d.startOver(fmt.Sprintf("its position is one in table %s, and now it reads %s", was.Table, d.next.Table))
+		return "", d.StartOver(fmt.Sprintf("its position is one in table %s, and now it reads %s", was.Table, d.next.Table))
 	}
 	if d.from, d.next.Sightings = was.Floor, was.Sightings; d.lingers {
 		d.next.Floor = was.Floor
@@ -106,7 +106,7 @@ func (d *delta) followColumns() (why string, _ error) {
 	if len(d.Spec.Key) == 0 {
 		var ok bool
 		if d.earlier, ok = newDigester(d.Spec, d.selected, d.was.Columns, d.secret); !ok && d.last.len() > 0 {
-			return "", d.startOver("it has lost a column and has no key, so the rows that it has staged cannot be told from new ones")
+			return "", d.StartOver("it has lost a column and has no key, so the rows that it has staged cannot be told from new ones")
 		}
 		return "", nil
 	}

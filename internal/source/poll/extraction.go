@@ -75,7 +75,7 @@ func (e *extraction) run(ctx context.Context) error {
 		return e.stage(ctx, w)
 	})
 	if err == nil && e.next.Lost != "" {
-		return e.startOver(e.next.Lost)
+		return e.StartOver(e.next.Lost)
 	}
 	return err
 }

@@ -23,7 +23,7 @@ type reader struct {
 	pool    *database.Pool
 
 	turn    chan struct{} // held by whoever has sent to it
-	due     time.Time     // of the next poll, while Run has returned for a recycle
+	rounds  source.Rounds
 	copying atomic.Pointer[source.Copy]
 	blocked atomic.Pointer[source.Blocked]
 }
@@ -39,29 +39,14 @@ const (
 
 func (r *reader) Run(ctx context.Context, recycle <-chan struct{}, works func()) error {
 	defer r.pool.Hold()()
-	due := r.due
-	for r.due = (time.Time{}); ; works() {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-recycle:
-			if ctx.Err() == nil { // after a stop, the next start polls at once
-				r.due = due
-			}
-			return nil
-		case <-time.After(time.Until(due)):
-		}
+	return r.rounds.Run(ctx, recycle, works, func() (time.Duration, error) {
 		began := time.Now()
 		err := r.poll(ctx, routine)
-		pause := r.Spec.Pull.Every
-		if _, blocked := errors.AsType[*source.Blocked](err); blocked {
-			// It is shown as the state, and is looked at again: less often if that takes much reading.
-			pause = max(pause, 10*time.Since(began))
-		} else if err != nil {
-			return err
+		if err != nil { // a source that is blocked is looked at less often if that takes much reading
+			return max(r.Spec.Pull.Every, 10*time.Since(began)), err
 		}
-		due = time.Now().Add(pause)
-	}
+		return r.Spec.Pull.Every, nil
+	})
 }
 
 func (r *reader) Load(ctx context.Context, _ string, full bool) error {
@@ -76,7 +61,7 @@ func (r *reader) State(ctx context.Context, _ string) (source.State, error) {
 	state := source.State{FreshAt: cmp.Or(mark.FreshAt, source.Never), Copy: r.copying.Load()}
 	state.Paused = cmp.Or(r.refusal(), r.blocked.Load())
 	if at, _ := decodePosition(mark.Position); at.Lost != "" && state.Copy == nil { // one that cannot be read fails the poll
-		state.Paused = r.startOver(at.Lost)
+		state.Paused = r.StartOver(at.Lost)
 	}
 	return state, err
 }
@@ -87,10 +72,6 @@ func (r *reader) refusal() *source.Blocked {
 		return &source.Blocked{Cause: refused.Reason, Remedy: "mend that in the database, or edit the project and run freshet apply"}
 	}
 	return nil
-}
-
-func (r *reader) startOver(cause string) *source.Blocked {
-	return &source.Blocked{Cause: cause, Remedy: "to read all its rows anew: freshet load " + r.Name + " --full"}
 }
 
 func (r *reader) poll(ctx context.Context, why manner) error {
