@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"freshet/internal/control"
-	"freshet/internal/project"
 	"freshet/internal/sqltext"
 	"freshet/internal/warehouse"
 )
@@ -41,16 +40,10 @@ func (c *Catalog) readForeign(ctx context.Context, from control.Reader, dialect 
 
 // refuseForeignNames is for a warehouse that shares its database, perhaps with the tables that it mirrors.
 func (b *binder) refuseForeignNames() {
-	refuse := func(kind string, o project.Object) {
-		if slices.Contains(b.catalog.foreign, o.Name) {
-			b.mistakes.Add(o.At, "%s %q: the warehouse's database has a table or view of that name; use another, which for a mirror takes a prefix", kind, o.Name)
-		}
-	}
 	for _, s := range b.Project.Stores {
-		refuse("store", s.Object)
-	}
-	for _, v := range b.Project.Views {
-		refuse("view", v.Object)
+		if slices.Contains(b.catalog.foreign, s.Name) {
+			b.mistakes.Add(s.At, "store %q: the warehouse's database has a table or view of that name; use another, which for a mirror takes a prefix", s.Name)
+		}
 	}
 }
 
