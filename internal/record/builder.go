@@ -56,6 +56,15 @@ func (b *Builder) Reserve(rows int) {
 	}
 }
 
+// Reset empties the builder, and keeps its memory. No batch of it may be in use.
+func (b *Builder) Reset() {
+	b.rows, b.size = 0, 0
+	for i := range b.buffers {
+		c := &b.buffers[i]
+		c.present, c.data, c.offsets = c.present[:0], c.data[:0], c.offsets[:0]
+	}
+}
+
 // EndRow finishes the current row. Its columns that were not set are NULL.
 func (b *Builder) EndRow() { b.rows++ }
 

@@ -52,7 +52,8 @@ type activation struct {
 	Deletes bool  // the net changes include one
 	// Unique is true if the records are plain, and no two have the same key. AllNew is true if no key has a row either.
 	Unique, AllNew bool
-	slice          Range // see writeSlices
+	KeyCount       string // an aggregate that counts the distinct keys quickly, if there is one
+	slice          Range  // see writeSlices
 	Page           page
 	closing        int64 // the rows in the work table _closing
 	tx             warehouse.Tx
@@ -93,7 +94,7 @@ func (a *activation) merge(ctx context.Context, state State) (err error) {
 	if len(a.Valid) > 0 {
 		err = a.cutIntervals(ctx)
 	} else if state.Rows == 0 && a.mayGoInAsTheyAre() { // the count is only a hint: within a revision it can be wrong
-		err = a.query("all new").Into(ctx, &a.AllNew)
+		err = a.findAllNew(ctx)
 	}
 	if err == nil && !a.AllNew {
 		err = a.findRows(ctx)
@@ -115,6 +116,20 @@ func (a *activation) merge(ctx context.Context, state State) (err error) {
 		return a.writeSlices(ctx)
 	}
 	return a.write(ctx)
+}
+
+// findAllNew counts the keys by one bit for each, where they are whole numbers without large gaps.
+func (a *activation) findAllNew(ctx context.Context) error {
+	const least, mostBitsPerKey, mostBits = 100_000, 64, 1 << 28
+	if a.CountBits != "" && a.Count >= least && len(a.Key) == 1 && (a.Key[0].Type.Kind == record.Integer || a.Key[0].Type.Kind == record.BigInt) {
+		var low, high int64
+		if err := a.query("range of keys").Into(ctx, &low, &high); err != nil {
+			return err
+		} else if uint64(high-low) < uint64(min(mostBitsPerKey*a.Count, mostBits)) {
+			a.KeyCount = fmt.Sprintf(a.CountBits, a.Key[0].Column(), low, high)
+		}
+	}
+	return a.query("all new").Into(ctx, &a.AllNew)
 }
 
 // arePlain reports whether all records write their rows, and come from one transfer.

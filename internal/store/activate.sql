@@ -5,8 +5,12 @@
 
 {{/* all new: whether the store is empty, and no key comes twice. That is cheaper to tell than the bounds. */}}
 {{define "all new"}}
-select count(*) = {{.Count}} and not exists (select 1 from {{.Table}} where _closed = 0)
-from (select distinct {{.Keys ""}} from {{.Relation}} r) keys
+select {{or .KeyCount "count(*)"}} = {{.Count}} and not exists (select 1 from {{.Table}} where _closed = 0)
+from (select {{if not .KeyCount}} distinct {{end}} {{.Keys ""}} from {{.Relation}} r) keys
+{{end}}
+
+{{define "range of keys"}}
+select cast(min({{.Keys ""}}) as bigint), cast(max({{.Keys ""}}) as bigint) from {{.Relation}} r
 {{end}}
 
 {{/* bounds: for each key, its last record, its last write and its last delete. Later joins go by _last, not by key. */}}

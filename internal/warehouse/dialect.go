@@ -20,6 +20,8 @@ type Dialect struct {
 	Indexed bool
 	// ScannedText follows the type of a text column that every activation scans.
 	ScannedText string
+	// CountBits counts the distinct values of an integer column, given the lowest and the highest. It can be empty.
+	CountBits string
 	// Hash gives a number of type HashType for a list of values. An engine that reads all columns of a row as cheaply
 	// as one has no use for it, and leaves it empty.
 	Hash, HashType string

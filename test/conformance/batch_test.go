@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 
 	"freshet/internal/warehouse"
+	"freshet/internal/warehouse/enginetest"
 )
 
 // cramped is an engine that runs out of memory on a work table of more than two rows.
@@ -152,6 +154,24 @@ func TestLargePushIsWrittenInSlices(t *testing.T) {
 				w.wantRows("dst", rows)
 				w.wantQuery("select count(distinct _at), count(*) filter (where id = 4) from changes.dst", "3 1")
 			})
+		})
+	}
+}
+
+// So many whole numbers are counted by a bit for each, unless they lie far apart.
+func TestALargeFirstLoadNoticesOneRepeatedKey(t *testing.T) {
+	for last, rows := range map[string]string{"-50000": "100000 1", "50000": "100001 1", "-9223372036854775808": "100001 1"} {
+		t.Run(last, func(t *testing.T) {
+			t.Parallel()
+			w := &world{T: t, ctx: t.Context(), site: enginetest.Site{Dir: t.TempDir()}}
+			defer w.close()
+			w.open("sources: {src: {push: {}, fields: {id: bigint, v: integer}}}\nstores: {dst: {key: [id]}}\ntransfers: {t: {from: src, to: dst}}")
+			var records strings.Builder
+			for id := -50_000; id < 50_000; id++ {
+				fmt.Fprintf(&records, `{"id": %d, "v": 0};`, id)
+			}
+			w.push("src", records.String()+"v=1 id="+last)
+			w.wantQuery("select count(*), sum(v) from dst", rows)
 		})
 	}
 }

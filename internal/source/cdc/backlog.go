@@ -33,16 +33,17 @@ func (b *backlog) size() int {
 }
 
 func (b *backlog) add(ctx context.Context, row *format.Row) error {
-	const sample = 1000 // rows after which a package is likely to fill
 	if b.records == nil {
 		b.records = record.NewBuilder(b.source.Schema.Columns())
 	}
-	b.source.Layout.AppendRow(b.records, row)
-	if b.records.Size() >= packageSize {
-		return b.spill(ctx)
-	} else if b.records.Len() == sample && b.draft != nil {
-		b.records.Reserve(packageSize/(b.records.Size()/sample) + sample)
+	records := b.records
+	if b.source.Layout.AppendRow(records, row); records.Size() < packageSize {
+		return nil
+	} else if err := b.spill(ctx); err != nil {
+		return err
 	}
+	records.Reset() // the next package is likely to fill too
+	b.records = records
 	return nil
 }
 

@@ -88,7 +88,7 @@ func (c *copier) readRanges(ctx context.Context, conn *pgx.Conn, queries <-chan 
 			return err
 		}
 	}
-	if into.size() > packageSize/32 { // hundreds of tables may be waiting to be staged
+	if into.size() > packageSize/32 || into.draft != nil { // hundreds of tables may be waiting to be staged
 		return into.spill(ctx)
 	}
 	return nil

@@ -50,7 +50,7 @@ func (s *session) stageAt() time.Time {
 		return s.stagedAt
 	case slices.ContainsFunc(s.tables, (*table).hasNews):
 		// Each commit costs an fsync and an activation. Far behind the database, fewer of them catch up sooner.
-		return s.stagedAt.Add(min(max(time.Since(s.freshAt)/4, 10*time.Millisecond), 2*time.Second))
+		return s.stagedAt.Add(min(max(time.Since(s.freshAt)/4, 10*time.Millisecond), time.Second))
 	default:
 		return s.stagedAt.Add(idleEvery)
 	}

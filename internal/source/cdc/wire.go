@@ -44,7 +44,7 @@ func (c *chunk) next() []byte {
 }
 
 func dialWire(ctx context.Context, url string) (w *wire, err error) {
-	const ahead = 8
+	const ahead = 64
 	w = &wire{chunks: make(chan chunk, ahead), spare: make(chan chunk, ahead), answer: make(chan struct{}, 1)}
 	w.conn, err = connect(ctx, url, func(config *pgconn.Config) {
 		config.RuntimeParams["replication"] = "database"

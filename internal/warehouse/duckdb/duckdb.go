@@ -125,6 +125,7 @@ var dialect = warehouse.Dialect{
 	TypeNames:   map[record.Kind]string{record.Bytes: "blob"},
 	RowID:       "rowid",
 	ScannedText: " using compression uncompressed",
+	CountBits:   "bit_count(bitstring_agg(cast(%s as bigint), cast(%d as bigint), cast(%d as bigint)))",
 	Hash:        "hash(%s)",
 	HashType:    "ubigint",
 	Try:         "try(%s)",
