@@ -74,7 +74,7 @@ func describeLoad(loaded api.Loaded) string {
 	if len(loaded.Files) == 0 {
 		return "There is nothing new to load.\n"
 	}
-	t, hints := newTable("FILE", "REQUEST", "STATUS", ">RECORDS", ">FAILED", ">HELD"), ""
+	t, hints := newTable("FROM", "REQUEST", "STATUS", ">RECORDS", ">FAILED", ">HELD"), ""
 	for _, f := range loaded.Files {
 		if f.Duplicate {
 			f.Status, hints = "loaded before", "To repeat a file that was loaded before, add --again.\n"

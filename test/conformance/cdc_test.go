@@ -470,3 +470,40 @@ func TestTheWarehouseCanBeInTheMirroredDatabase(t *testing.T) {
 		w.equal("the stores", len(w.status().Stores), 1)
 	})
 }
+
+func TestARedTableIsLeftBehindByTheOthers(t *testing.T) {
+	const project = everything + "\ntransfers: {shop_u: {checks: {small: id < 10}, errors: {mode: stop}}}"
+	mirroredOnEach(t, twoRows+"; create table u (id integer primary key)", project, func(w mirror) {
+		w.catchUp("t")
+		w.change("insert into u values (1), (10); delete from t where id = 1")
+		w.change("insert into u values (2); insert into t values (3, 'c')")
+		w.equal("the state", w.transfer("shop_u").State, "red")
+		w.wantRows("t", "2 b; 3 c")
+		w.wantRows("u", "")
+		w.release("t-shop_u-2")
+		w.wantRows("u", "1; 2")
+	})
+}
+
+// A copy that has ended waits a little for the others before it is staged.
+func TestATruncationOvertakesACopyThatHasEnded(t *testing.T) {
+	mirrored(t, twoRows+"; create table u (id integer primary key); create table first (id integer primary key)", "[first]", func(w mirror) {
+		defer w.serve()()
+		w.catchUp("first")
+		writer := w.begin("insert into u values (1)")
+		w.apply("[first]", "[first, t, u]")
+		w.await("t has been read", func() bool { c := w.source("t").Pulling.Copy; return c == nil || c.Rows == 2 })
+		w.run("truncate t; insert into t values (3, 'c')")
+		w.must(writer.Commit())
+		w.catchUp("t")
+		w.wantRows("t", "3 c")
+	})
+}
+
+func TestTablesThatAreWrittenAlikeAreLeftOutWithANote(t *testing.T) {
+	const script = twoRows + `; create schema "d.e"; create schema d; create table "d.e".f (n integer); create table d."e.f" (n integer)`
+	mirrored(t, script, `["*.*"]`, func(w mirror) {
+		w.catchUp("t")
+		w.contains("the notes", fmt.Sprint(get[api.Status](w.world, "/v1/status").Notes), "two tables are written d.e.f")
+	})
+}

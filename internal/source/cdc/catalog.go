@@ -88,6 +88,7 @@ func (s *shape) anyLeaf(is func(leaf) bool) bool {
 type entry struct {
 	relation        // only its names are set if there is none
 	shape    *shape // nil unless it is a table
+	shared   bool   // with another table, by a dot in a name
 }
 
 // readCatalog finds the tables that a project reads from a connection or has known there, by their ids.
@@ -108,7 +109,7 @@ func readCatalog(ctx context.Context, conn *pgx.Conn, p *project.Project, c *pro
 		isUsers := (r.Kind == "r" || r.Kind == "p") && !r.Partition && !r.OfExtension && r.Schema != "freshet"
 		id := c.CapturedID(r.Schema + "." + r.Name)
 		if _, wasKnown := entries[id]; (isUsers || wasKnown) && c.Mirror.Has(r.Schema, r.Name) {
-			entries[id] = entry{relation: r}
+			entries[id] = entry{relation: r, shared: entries[id].OID != 0}
 		}
 	}
 	for _, pull := range p.Pulls {
@@ -124,7 +125,8 @@ func readCatalog(ctx context.Context, conn *pgx.Conn, p *project.Project, c *pro
 	}
 	shapes, err := readShapes(ctx, conn, oids, publications)
 	for id, e := range entries {
-		entries[id] = entry{e.relation, shapes[e.OID]}
+		e.shape = shapes[e.OID]
+		entries[id] = e
 	}
 	return entries, err
 }

@@ -6,6 +6,7 @@ select c.oid, n.nspname, c.relname, c.relkind::text, c.relispartition,
 from pg_class c
 join pg_namespace n on n.oid = c.relnamespace
 where c.relkind in ('r', 'p', 'v', 'm', 'f') and n.nspname !~ '^pg_' and n.nspname <> 'information_schema'
+order by c.oid
 {{end}}
 
 {{/* shapes: see the type shape. $1 is the tables, and $2 the publications. */}}

@@ -123,6 +123,8 @@ func (e entry) unusable() string {
 	switch {
 	case e.OID == 0 || e.shape == nil && (e.Kind == "r" || e.Kind == "p"):
 		return "the database has no table " + name
+	case e.shared:
+		return "two tables are written " + name + ", since their names have dots; rename one"
 	case e.shape == nil:
 		return name + " is a view or a foreign table, whose changes are not in the log; read it with poll"
 	case e.Partition:

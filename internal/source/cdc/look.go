@@ -125,5 +125,5 @@ func (s *session) unpublishOthers(ctx context.Context, entries map[string]entry)
 
 // isAsBound reports whether a table has the shape that a source was bound to.
 func isAsBound(c *project.Connection, now *shape, found project.Table) bool {
-	return now != nil && describe(c, entry{relation{OID: now.OID, Schema: now.Schema, Name: now.Name}, now}, found).Equal(found)
+	return now != nil && describe(c, entry{relation: relation{OID: now.OID, Schema: now.Schema, Name: now.Name}, shape: now}, found).Equal(found)
 }
