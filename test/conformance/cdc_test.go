@@ -480,6 +480,7 @@ func TestARedTableIsLeftBehindByTheOthers(t *testing.T) {
 		w.equal("the state", w.transfer("shop_u").State, "red")
 		w.wantRows("t", "2 b; 3 c")
 		w.wantRows("u", "")
+		w.discard("shop_u", w.entries("shop_u")[slices.IndexFunc(w.entries("shop_u"), func(e api.Entry) bool { return e.State == "failed" })].ID)
 		w.release("t-shop_u-2")
 		w.wantRows("u", "1; 2")
 	})
