@@ -508,3 +508,24 @@ func TestTablesThatAreWrittenAlikeAreLeftOutWithANote(t *testing.T) {
 		w.contains("the notes", fmt.Sprint(get[api.Status](w.world, "/v1/status").Notes), "two tables are written d.e.f")
 	})
 }
+
+// A backlog of this much log is fetched by a query. A table without a key would show a change that is taken twice.
+func TestALargeBacklogMeetsTheStreamExactly(t *testing.T) {
+	mirrored(t, "create table t (n integer, raw bytea); create table busy (n integer)", "[t]", func(w mirror) {
+		w.catchUp("t")
+		for round := range 2 {
+			spanning := w.begin(fmt.Sprint("insert into t values (", 10*round, ")"))
+			for n := 1; n <= 6; n++ {
+				w.run(fmt.Sprint(`insert into t values (`, 10*round+n, `, '\x00ff'); select pg_switch_wal()`))
+			}
+			w.catchUp("t")
+			w.must(spanning.Commit())
+		}
+		for range 6 {
+			w.run("insert into busy values (1); select pg_switch_wal()")
+		}
+		w.change("alter table t add m integer; insert into t values (20, null, 1)")
+		w.wantQuery("select count(*), count(distinct n), count(raw), count(m) from t", "15 15 12 1")
+		w.wantCopies("t", 1)
+	})
+}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/jackc/pglogrepl"
 
-	"freshet/internal/problem"
 	"freshet/internal/source"
 	"freshet/internal/source/postgres"
 	"freshet/internal/staging"
@@ -80,23 +79,18 @@ func (s *session) resume(ctx context.Context) error {
 		return newGap("the url leads to another server than it did", s.Stream)
 	}
 	s.reached, s.freshAt, s.stagedFreshAt, s.stagedAt = s.stored.lsn, mark.FreshAt, mark.FreshAt, time.Now()
-	// The server would go on without a word from where the slot is. Until it is ours, anyone can move it.
-	if err := s.refuseGap(ctx); err != nil {
+	if err := s.read(ctx, true); err != nil {
 		return err
-	} else if err := s.wire.start(ctx, s.names, s.stored.lsn); err != nil {
-		return err
-	} else if err := s.refuseGap(ctx); err != nil {
-		return problem.New(problem.Unavailable, "the slot has changed just now: %v", err.Error())
 	}
 	return s.loadTables(ctx)
 }
 
-func (s *session) refuseGap(ctx context.Context) error {
+func (s *session) refuseGap(ctx context.Context) (slot, error) {
 	slot, err := readSlot(ctx, s.catalog, s.names)
 	if gap := slot.gap(s.names, s.stored.lsn); err == nil && gap != "" {
-		return newGap(gap, s.Stream)
+		err = newGap(gap, s.Stream)
 	}
-	return err
+	return slot, err
 }
 
 func (s *session) beginStream(ctx context.Context, system string) (mark staging.Mark, _ error) {

@@ -78,8 +78,11 @@ func (s *session) run(ctx context.Context, wake <-chan struct{}, isOver func() b
 		}
 		select {
 		case c, open := <-chunks:
-			if err = s.begin(c, open); err == nil {
+			if open {
+				s.begin(c)
 				err = s.take(ctx)
+			} else {
+				err = s.afterChunks(ctx)
 			}
 		case <-unread:
 			err = s.take(ctx)
@@ -149,13 +152,9 @@ func (s *session) call(ctx context.Context, f func(context.Context) error) error
 	}
 }
 
-func (s *session) begin(c chunk, open bool) error {
-	if !open {
-		return s.wire.failure
-	}
+func (s *session) begin(c chunk) {
 	s.wire.recycle(s.chunk)
 	s.chunk, s.unread, s.taken = c, c, s.taken+len(c)
-	return nil
 }
 
 // take reads the rest of the chunk, and if that ends within a transaction, on to the end of that.
@@ -171,9 +170,10 @@ func (s *session) take(ctx context.Context) error {
 		}
 		select {
 		case c, open := <-s.wire.chunks:
-			if err := s.begin(c, open); err != nil {
-				return err
+			if !open {
+				return s.wire.failure
 			}
+			s.begin(c)
 			overran = true
 		case <-ctx.Done():
 			return ctx.Err()
@@ -182,8 +182,10 @@ func (s *session) take(ctx context.Context) error {
 	return nil
 }
 
+// dataHeader comes before each message of pgoutput's: its kind, two positions and a time.
+const dataHeader = 25
+
 func (s *session) takeMessage(ctx context.Context, data []byte) error {
-	const header = 25 // its kind, two positions and a time
 	if len(data) > 0 && data[0] == pglogrepl.PrimaryKeepaliveMessageByteID {
 		keepalive, err := pglogrepl.ParsePrimaryKeepaliveMessage(data[1:])
 		if !s.inTransaction {
@@ -194,17 +196,17 @@ func (s *session) takeMessage(ctx context.Context, data []byte) error {
 			s.wire.answerNow()
 		}
 		return err
-	} else if len(data) <= header || data[0] != pglogrepl.XLogDataByteID {
+	} else if len(data) <= dataHeader || data[0] != pglogrepl.XLogDataByteID {
 		return errDamaged
 	}
-	switch kind := pglogrepl.MessageType(data[header]); kind {
+	switch kind := pglogrepl.MessageType(data[dataHeader]); kind {
 	case pglogrepl.MessageTypeInsert, pglogrepl.MessageTypeUpdate, pglogrepl.MessageTypeDelete:
 		s.justAnnounced = nil
-		return s.takeChange(ctx, kind, data[header+1:])
+		return s.takeChange(ctx, kind, data[dataHeader+1:])
 	case pglogrepl.MessageTypeType, pglogrepl.MessageTypeOrigin:
 		return nil
 	}
-	message, err := pglogrepl.Parse(data[header:])
+	message, err := pglogrepl.Parse(data[dataHeader:])
 	switch message := message.(type) {
 	case *pglogrepl.BeginMessage:
 		if s.inTransaction, s.xid, s.unseen = true, message.Xid, append(s.unseen, message.Xid); s.dueSince.IsZero() {

@@ -22,8 +22,9 @@ import (
 type wire struct {
 	conn      *pgx.Conn
 	socket    *gulper
-	chunks    chan chunk // closed after a failure
+	chunks    chan chunk // closed after a failure, or at the end of a fetch
 	failure   error
+	current   chunk // that is being filled
 	spare     chan chunk
 	confirmed atomic.Uint64
 	answer    chan struct{}
@@ -34,7 +35,7 @@ type wire struct {
 // chunk is messages of the stream, each after its length.
 type chunk []byte
 
-const chunkSize = 256 << 10
+const chunkSize, chunksAhead = 256 << 10, 64
 
 func (c *chunk) next() []byte {
 	size := 4 + binary.LittleEndian.Uint32(*c)
@@ -44,8 +45,7 @@ func (c *chunk) next() []byte {
 }
 
 func dialWire(ctx context.Context, url string) (w *wire, err error) {
-	const ahead = 64
-	w = &wire{chunks: make(chan chunk, ahead), spare: make(chan chunk, ahead), answer: make(chan struct{}, 1)}
+	w = &wire{spare: make(chan chunk, chunksAhead), answer: make(chan struct{}, 1)}
 	w.conn, err = connect(ctx, url, func(config *pgconn.Config) {
 		config.RuntimeParams["replication"] = "database"
 		dial := config.DialFunc
@@ -70,41 +70,58 @@ func (w *wire) start(ctx context.Context, n names, after pglogrepl.LSN) error {
 		return err
 	}
 	w.confirmed.Store(uint64(after))
-	ctx, w.stop = context.WithCancel(context.WithoutCancel(ctx))
-	w.running.Go(func() {
-		w.failure = w.receive(ctx)
-		close(w.chunks)
-	})
+	ctx = w.produce(ctx, w.receive)
 	w.running.Go(func() { w.report(ctx) })
 	return nil
 }
 
-func (w *wire) receive(ctx context.Context) error {
-	var current chunk
-	handOver := func() {
-		if len(current) == 0 {
-			return
-		}
-		select {
-		case w.chunks <- current:
-		case <-ctx.Done():
-		}
-		select {
-		case current = <-w.spare:
-		default:
-			current = nil
-		}
+// produce has a goroutine fill new chunks, and gives the context that ends with the wire.
+func (w *wire) produce(ctx context.Context, fill func(context.Context) error) context.Context {
+	if w.stop != nil {
+		w.stop()
 	}
-	w.socket.beforeWaiting = handOver
+	chunks := make(chan chunk, chunksAhead)
+	ctx, w.stop = context.WithCancel(context.WithoutCancel(ctx))
+	w.chunks = chunks
+	w.running.Go(func() {
+		w.failure = fill(ctx)
+		close(chunks)
+	})
+	return ctx
+}
+
+// add takes a message, which comes in two parts.
+func (w *wire) add(ctx context.Context, head, rest []byte) {
+	w.current = append(append(binary.LittleEndian.AppendUint32(w.current, uint32(len(head)+len(rest))), head...), rest...)
+	if len(w.current) >= chunkSize {
+		w.handOver(ctx)
+	}
+}
+
+func (w *wire) handOver(ctx context.Context) {
+	if len(w.current) == 0 {
+		return
+	}
+	select {
+	case w.chunks <- w.current:
+	case <-ctx.Done():
+	}
+	select {
+	case w.current = <-w.spare:
+	default:
+		w.current = nil
+	}
+}
+
+func (w *wire) receive(ctx context.Context) error {
+	w.socket.beforeWaiting = func() { w.handOver(ctx) }
 	for frontend := w.conn.PgConn().Frontend(); ctx.Err() == nil; {
 		message, err := frontend.Receive()
 		switch message := message.(type) {
 		case nil:
 			return err
 		case *pgproto3.CopyData:
-			if current = append(binary.LittleEndian.AppendUint32(current, uint32(len(message.Data))), message.Data...); len(current) >= chunkSize {
-				handOver()
-			}
+			w.add(ctx, nil, message.Data)
 		case *pgproto3.ErrorResponse:
 			return pgconn.ErrorResponseToPgError(message)
 		case *pgproto3.CopyDone, *pgproto3.CommandComplete: // the server is shutting down
