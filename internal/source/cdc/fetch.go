@@ -12,7 +12,7 @@ import (
 	"freshet/internal/source/postgres"
 )
 
-// A WAL sender makes a system call for each record of the log and each message, which is over half of its work. A query
+// A WAL sender makes a system call for each record of the log and each message, which is half of its work. A query
 // that peeks at the slot gives the same messages without them, but none before it has decoded all. So a session that
 // begins far behind fetches its backlog in rounds, and then streams.
 const (
