@@ -38,3 +38,21 @@ func (r *Rounds) Run(ctx context.Context, recycle <-chan struct{}, works func(),
 func (p Pulled) StartOver(cause string) *Blocked {
 	return &Blocked{Cause: cause, Remedy: "to read all its rows anew: freshet load " + p.Name + " --full"}
 }
+
+// Manner is why a round is made.
+type Manner int
+
+// The manners.
+const (
+	Routine Manner = iota
+	Asked          // by load
+	Anew           // by load --full
+)
+
+// MannerOfLoad gives the manner for Reader.Load.
+func MannerOfLoad(full bool) Manner {
+	if full {
+		return Anew
+	}
+	return Asked
+}

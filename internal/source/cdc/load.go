@@ -51,10 +51,7 @@ func (r *Reader) loadAlone(ctx context.Context, l *load) error {
 		isOver := func() bool {
 			return len(l.done) > 0 && !slices.ContainsFunc(s.tables, func(t *table) bool { return t.copying != nil && t.trouble == nil })
 		}
-		if err := s.run(ctx, nil, isOver, func() {}); err != nil {
-			return err
-		}
-		return s.stage(ctx) // for its freshness
+		return s.run(ctx, nil, isOver, func() {})
 	})
 	if err != nil {
 		return err

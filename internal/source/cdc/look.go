@@ -43,7 +43,8 @@ func (s *session) look(ctx context.Context) (err error) {
 			changed[id] = true
 		}
 	}
-	if err := s.unpublishOthers(asking, entries); err != nil {
+	s.publications = s.publicationsFor(entries)
+	if err := s.unpublishOthers(asking); err != nil {
 		return err
 	}
 	// A new reader would have to begin the copies again, so the project follows only after them.
@@ -80,30 +81,24 @@ func (s *session) judge(ctx context.Context, t *table, now *shape, changed bool)
 	return nil
 }
 
-// publicationFor gives the one that a table belongs in, or nothing if no source is reading it.
-func (s *session) publicationFor(now *shape, id func(*table) *shape) (publication string) {
+// publicationsFor gives the one that each table belongs in, if any source is reading it.
+func (s *session) publicationsFor(entries map[string]entry) map[uint32]string {
+	publications := map[uint32]string{}
 	for _, t := range s.tables {
-		switch theirs := id(t); {
-		case theirs == nil || theirs.OID != now.OID || t.Spec.Pull.Found.Refused != nil:
+		switch now := entries[t.Spec.Pull.TableID()].shape; {
+		case now == nil || t.Spec.Pull.Found.Refused != nil:
 		case t.takesUpdates() && now.onlyInserts() == "":
-			return s.names.changes
-		default:
-			publication = s.names.inserts
+			publications[now.OID] = s.names.changes
+		case publications[now.OID] == "":
+			publications[now.OID] = s.names.inserts
 		}
 	}
-	return publication
+	return publications
 }
 
 // unpublishOthers takes the tables out of the publications that do not belong there. One that has lost its key cannot be
 // updated until then.
-func (s *session) unpublishOthers(ctx context.Context, entries map[string]entry) error {
-	shapeOf := func(t *table) *shape { return entries[t.Spec.Pull.TableID()].shape }
-	s.publications = map[uint32]string{}
-	for _, t := range s.tables {
-		if now := shapeOf(t); now != nil {
-			s.publications[now.OID] = s.publicationFor(now, shapeOf)
-		}
-	}
+func (s *session) unpublishOthers(ctx context.Context) error {
 	type member struct {
 		Publication string
 		OID         uint32

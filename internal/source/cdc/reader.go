@@ -62,10 +62,7 @@ func (r *Reader) Run(ctx context.Context, recycle <-chan struct{}, works func())
 		}
 	}
 	return r.inSession(ctx, false, func(ctx context.Context, s *session) error {
-		if err := s.run(ctx, recycle, isOver, works); err != nil {
-			return err
-		}
-		return s.stage(ctx)
+		return s.run(ctx, recycle, isOver, works)
 	})
 }
 

@@ -12,7 +12,7 @@ import (
 type announced struct {
 	*pglogrepl.RelationMessage
 	readers    []*relationReader
-	partitions []uint32 // that have been announced since its last change
+	partitions []uint32 // that were announced right after it
 }
 
 type relationReader struct {

@@ -57,7 +57,7 @@ type session struct {
 	clockOffset        time.Duration
 }
 
-// run returns nil once isOver says so, at a moment when no copy is under way.
+// run ends once isOver says so and no copy is under way, with a last commit that stores how fresh the stream is.
 func (s *session) run(ctx context.Context, wake <-chan struct{}, isOver func() bool, works func()) error {
 	always := make(chan struct{})
 	close(always)
@@ -68,7 +68,7 @@ func (s *session) run(ctx context.Context, wake <-chan struct{}, isOver func() b
 		if err != nil {
 			return err
 		} else if isOver() && !s.isCopying() {
-			return nil
+			return s.stage(ctx)
 		}
 		chunks, unread := s.wire.chunks, always
 		if timer.Reset(time.Until(next)); len(s.unread) > 0 {

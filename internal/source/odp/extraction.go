@@ -20,7 +20,7 @@ import (
 // extraction is one read: of all rows, or of one delta.
 type extraction struct {
 	*reader
-	why   manner
+	why   source.Manner
 	draft *staging.Draft
 	rows  *rowReader
 
@@ -78,7 +78,7 @@ func (e *extraction) extract(ctx context.Context) error {
 	case !e.next.Tracked:
 		e.full = true
 		return e.readAll(ctx, "it has no deltas")
-	case e.why == anew || was.Replacing:
+	case e.why == source.Anew || was.Replacing:
 		e.full = true
 		return e.readAll(ctx, "it was asked for")
 	case was.Token != "" && was.Selection != e.next.Selection:
@@ -152,7 +152,7 @@ func (e *extraction) readAll(ctx context.Context, why string) error {
 	if err != nil {
 		return err
 	} else if !e.next.Tracked {
-		e.unchanged = e.why == routine && e.was == e.next
+		e.unchanged = e.why == source.Routine && e.was == e.next
 		return nil
 	}
 	e.next.Token, err = e.tokenAt(ctx, end, true)

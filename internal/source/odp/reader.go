@@ -34,24 +34,12 @@ type reader struct {
 	denied  time.Time     // the last of them
 }
 
-// manner is why a read is made.
-type manner int
-
-const (
-	routine manner = iota
-	asked          // by load
-	anew           // by load --full
-)
-
 func (r *reader) Run(ctx context.Context, recycle <-chan struct{}, works func()) error {
-	return r.rounds.Run(ctx, recycle, works, func() (time.Duration, error) { return r.Spec.Pull.Every, r.read(ctx, routine) })
+	return r.rounds.Run(ctx, recycle, works, func() (time.Duration, error) { return r.Spec.Pull.Every, r.read(ctx, source.Routine) })
 }
 
 func (r *reader) Load(ctx context.Context, _ string, full bool) error {
-	if full {
-		return r.read(ctx, anew)
-	}
-	return r.read(ctx, asked)
+	return r.read(ctx, source.MannerOfLoad(full))
 }
 
 func (r *reader) State(ctx context.Context, _ string) (source.State, error) {
@@ -71,14 +59,14 @@ func (r *reader) refusal() *source.Blocked {
 	return nil
 }
 
-func (r *reader) read(ctx context.Context, why manner) (err error) {
+func (r *reader) read(ctx context.Context, why source.Manner) (err error) {
 	select {
 	case r.turn <- struct{}{}:
 		defer func() { <-r.turn }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	if why == routine && r.denials >= mostDenials && time.Since(r.denied) < logonPause {
+	if why == source.Routine && r.denials >= mostDenials && time.Since(r.denied) < logonPause {
 		return nil
 	} else if r.service == nil {
 		if r.service, err = connect(r.stream.Project, r.stream.Connection()); err != nil {

@@ -68,7 +68,7 @@ func (e *extraction) readOn(ctx context.Context, c *cursor) error {
 func (d *delta) start(ctx context.Context) (why string, err error) {
 	was := d.was
 	switch {
-	case d.why == anew:
+	case d.why == source.Anew:
 		d.full = true
 		return "it was asked for", nil
 	case was.Polls == 0 && d.Spec.Pull.WithoutData:

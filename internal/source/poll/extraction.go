@@ -18,7 +18,7 @@ import (
 type extraction struct {
 	*reader
 	conn  *database.Conn
-	why   manner
+	why   source.Manner
 	draft *staging.Draft
 
 	was, next position
@@ -96,7 +96,7 @@ func (e *extraction) stage(ctx context.Context, w *staging.Writer) (err error) {
 
 // readAll is for a source without a cursor. Unless someone has asked for it, a table that is as it was stages nothing.
 func (e *extraction) readAll(ctx context.Context) error {
-	compared := e.why == routine && e.was.Polls > 0 && e.was.Cursor == ""
+	compared := e.why == source.Routine && e.was.Polls > 0 && e.was.Cursor == ""
 	read := func(visit func([][]byte) error) error {
 		e.next.Sum = 0
 		err := e.conn.Read(ctx, e.Spec.Pull, e.selected, database.Rows{}, func(values [][]byte) error {

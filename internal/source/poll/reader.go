@@ -28,20 +28,11 @@ type reader struct {
 	blocked atomic.Pointer[source.Blocked]
 }
 
-// manner is why a poll is made.
-type manner int
-
-const (
-	routine manner = iota
-	asked          // by load
-	anew           // by load --full
-)
-
 func (r *reader) Run(ctx context.Context, recycle <-chan struct{}, works func()) error {
 	defer r.pool.Hold()()
 	return r.rounds.Run(ctx, recycle, works, func() (time.Duration, error) {
 		began := time.Now()
-		err := r.poll(ctx, routine)
+		err := r.poll(ctx, source.Routine)
 		if err != nil { // a source that is blocked is looked at less often if that takes much reading
 			return max(r.Spec.Pull.Every, 10*time.Since(began)), err
 		}
@@ -50,10 +41,7 @@ func (r *reader) Run(ctx context.Context, recycle <-chan struct{}, works func())
 }
 
 func (r *reader) Load(ctx context.Context, _ string, full bool) error {
-	if full {
-		return r.poll(ctx, anew)
-	}
-	return r.poll(ctx, asked)
+	return r.poll(ctx, source.MannerOfLoad(full))
 }
 
 func (r *reader) State(ctx context.Context, _ string) (source.State, error) {
@@ -74,7 +62,7 @@ func (r *reader) refusal() *source.Blocked {
 	return nil
 }
 
-func (r *reader) poll(ctx context.Context, why manner) error {
+func (r *reader) poll(ctx context.Context, why source.Manner) error {
 	select {
 	case r.turn <- struct{}{}:
 		defer func() { <-r.turn }()
