@@ -93,7 +93,7 @@ func (c Comparison) Run(ctx context.Context, store string) (Report, error) {
 	group, reading := errgroup.WithContext(ctx)
 	group.Go(func() error { return c.readSource(reading, m, digests.writer(inSource, m)) })
 	group.Go(func() error { return m.readStore(reading, digests.writer(inStore, m)) })
-	if err = group.Wait(); err == nil {
+	if err = group.Wait(); err == nil && !m.source.Spec.IsPolledWhole() { // which has no changes to tell from its rows
 		err = c.readChanges(ctx, m, before, digests.writer(inChanges, m))
 	}
 	if err != nil {

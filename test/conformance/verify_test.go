@@ -2,8 +2,10 @@ package conformance
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
+	"freshet/internal/source/sourcetest"
 	"freshet/internal/verify"
 )
 
@@ -48,5 +50,15 @@ func TestVerifyFindsTheDeletesThatPollingMisses(t *testing.T) {
 		w.wantVerdict("copy", "2 2")
 		w.db.Run("delete from t where id = 1")
 		w.wantVerdict("copy", "1 2; extra 1")
+	})
+}
+
+func TestVerifyTakesATableThatIsPolledWhole(t *testing.T) {
+	project := strings.Replace(polledRows, ", cursor: ts", "", 1) + "\n"
+	oneShop(t, sourcetest.SQLite, stampedTable+"; insert into t (id, v) values (1, 1), (2, 10)", project, func(w shop) {
+		w.wantVerdict("copy", "2 2")
+		w.apply("copy: {from: t, to: copy}", "copy: {from: t, to: copy, checks: {small: v < 20}}")
+		w.db.Run("update t set v = 20 where id = 2")
+		w.wantVerdict("copy", "2 2; different 2")
 	})
 }
