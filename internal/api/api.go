@@ -2,6 +2,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"log/slog"
@@ -15,6 +16,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"freshet/internal/alert"
+	"freshet/internal/auth"
 	"freshet/internal/chain"
 	"freshet/internal/daemon"
 	"freshet/internal/feed"
@@ -37,6 +39,7 @@ type Parts struct {
 	Queries   *query.Service
 	Receivers map[string]*push.Receiver // by source
 	Loaders   map[string]*files.Loader  // by source
+	Tokens    *auth.Tokens
 	Changer   Changer
 	Databases Databases
 	Version   string
@@ -68,6 +71,7 @@ func NewHandler(parts Parts) http.Handler {
 	s.routeVerify(api)
 	s.routeRealtime(api)
 	s.routeChains(api)
+	s.routeTokens(api)
 	route(api, http.MethodPost, "/v1/prune", "Delete what retention no longer keeps", func(ctx context.Context, _ *struct{}) (retention.Pruned, error) {
 		return retention.New(s.Transfers, s.Feeds).Pass(ctx, time.Now())
 	})
@@ -97,6 +101,7 @@ func newAPI(version string) (huma.API, *http.ServeMux) {
 	config.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
 	config.Security = []map[string][]string{{"token": {}}}
+	config.OnAddOperation = append(config.OnAddOperation, describeNeed)
 	routes := http.NewServeMux()
 	return humago.New(routes, config), routes
 }
@@ -119,17 +124,7 @@ func WithCaller(ctx context.Context, name string) context.Context {
 
 func callerOf(ctx context.Context) string {
 	caller, _ := ctx.Value(callerKey{}).(string)
-	return caller
-}
-
-func tokenOf(r *http.Request) string {
-	if _, password, ok := r.BasicAuth(); ok {
-		return password
-	}
-	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		return strings.TrimSpace(token)
-	}
-	return ""
+	return cmp.Or(caller, auth.GrantOf(ctx).Name)
 }
 
 // unrouted turns the router's plain-text refusals into problem documents.

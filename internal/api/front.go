@@ -2,7 +2,6 @@ package api
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -23,27 +22,41 @@ import (
 type Front struct {
 	Tokens *auth.Tokens
 	Gate   *lifecycle.Gate
+	// Ready fails while the server could not stage a push. It listens only once it has started.
+	Ready func(context.Context) error
 	// Routes gives the handler of the plan that runs now.
 	Routes func() http.Handler
 }
 
-func (f Front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if r.URL.Path == "/healthz" || r.URL.Path == "/readyz" { // a server listens only once it is ready
-		_, _ = w.Write([]byte("ok\n"))
-		return
-	}
-	caller, ok := f.Tokens.Caller(tokenOf(r))
-	if !ok {
-		if w.Header().Set("WWW-Authenticate", `Bearer realm="Freshet"`); isSOAP(r) { // some clients send a password only when asked
-			w.Header().Set("WWW-Authenticate", `Basic realm="Freshet"`)
+// Handler serves the whole API.
+func (f Front) Handler() http.Handler {
+	guarded := guard(f.Tokens, f.serveRounds)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch r.URL.Path {
+		case "/healthz":
+			_, _ = w.Write([]byte("ok\n"))
+		case "/readyz":
+			f.serveReadiness(w, r)
+		default:
+			guarded.ServeHTTP(w, r)
 		}
-		writeProblem(w, http.StatusUnauthorized, "the token is missing or unknown; send Authorization: Bearer TOKEN, "+
-			"with the server's "+auth.EnvironmentVariable+" or the content of .freshet/"+auth.OwnerFile)
+	})
+}
+
+// serveReadiness names no cause, since anybody may ask.
+func (f Front) serveReadiness(w http.ResponseWriter, r *http.Request) {
+	ctx, cancel := context.WithTimeout(r.Context(), 2*time.Second)
+	defer cancel()
+	if f.Ready(ctx) != nil {
+		writeProblem(w, http.StatusServiceUnavailable, "the server cannot reach its database")
 		return
 	}
-	ctx := WithCaller(r.Context(), cmp.Or(callerOf(r.Context()), caller))
+	_, _ = w.Write([]byte("ok\n"))
+}
+
+func (f Front) serveRounds(w http.ResponseWriter, r *http.Request) {
 	call := &rounds{began: time.Now(), again: true}
-	for ctx = context.WithValue(ctx, roundsKey{}, call); call.again; {
+	for ctx := context.WithValue(r.Context(), roundsKey{}, call); call.again; {
 		call.again = false
 		f.serve(ctx, w, r)
 	}
@@ -118,7 +131,7 @@ func usedBy(r *http.Request) []lifecycle.Object {
 	name, action, _ := strings.Cut(rest, "/")
 	use := lifecycle.Everything
 	switch request := requestID.FindStringSubmatch; {
-	case collection == "apply" || collection == "drop":
+	case collection == "apply" || collection == "drop" || collection == "tokens" || collection == "caller" || collection == "sign-in-links":
 		return nil
 	case collection == "chains" || collection == "runs" || collection == "events":
 		return nil // the scheduler outlasts a change, and each step is a call of its own

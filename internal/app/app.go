@@ -35,6 +35,7 @@ var Version = "0.1.0-dev"
 type App struct {
 	Handler http.Handler
 	Token   string // the owner's
+	Tokens  *auth.Tokens
 
 	opened     *project.Project // as it was read when the databases were opened
 	dataFolder string
@@ -130,9 +131,11 @@ func OpenData(ctx context.Context, dir string) (_ *App, err error) {
 		return nil
 	})
 	a.current.Store(&edition{routes: api.NewChangeHandler(a, Version)})
+	a.Tokens = auth.New(a.db, a.Token)
 	a.Handler = api.Front{
-		Tokens: auth.NewTokens(a.Token), Gate: &a.gate, Routes: func() http.Handler { return a.current.Load().routes },
-	}
+		Tokens: a.Tokens, Gate: &a.gate, Routes: func() http.Handler { return a.current.Load().routes },
+		Ready: func(ctx context.Context) error { return control.Select(a.db, "select 1").Into(ctx, new(int)) },
+	}.Handler()
 	return a, a.openConductors(ctx)
 }
 

@@ -44,10 +44,14 @@ func (a *App) lock() error {
 	return os.WriteFile(filepath.Join(a.dataFolder, ".gitignore"), []byte("*\n"), 0o600)
 }
 
-// advertise tells commands where the server is. They never see half the file.
+// advertise tells commands where the server is.
 func (a *App) advertise(url string) error {
-	path := filepath.Join(a.dataFolder, serverFile)
-	if err := os.WriteFile(path+".new", []byte(url+"\n"), 0o600); err != nil {
+	return replaceFile(filepath.Join(a.dataFolder, serverFile), []byte(url+"\n"))
+}
+
+// replaceFile lets nobody see half of the content.
+func replaceFile(path string, content []byte) error {
+	if err := os.WriteFile(path+".new", content, 0o600); err != nil {
 		return err
 	}
 	return os.Rename(path+".new", path)
@@ -78,8 +82,12 @@ func findServer(dir string) (*api.Client, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	token, err := auth.ReadOwnerToken(folder)
-	return &api.Client{URL: strings.TrimSpace(string(url)), Token: token}, err
+	server := &api.Client{URL: strings.TrimSpace(string(url))}
+	if strings.HasPrefix(server.URL, "https:") {
+		server.Transport = pinned(folder)
+	}
+	server.Token, err = auth.ReadOwnerToken(folder)
+	return server, err
 }
 
 // IsServed reports whether a server is running the project in a folder.

@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -14,18 +15,35 @@ import (
 // catch up, and again for the package in hand. What takes longer is rolled back, and done at the next start.
 const grace = 10 * time.Second
 
-// Serve runs the project and its API until the context ends. It calls ready with the server's URL.
-func (a *App) Serve(ctx context.Context, address string, ready func(url string)) error {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+// Listening says where a server takes calls.
+type Listening struct {
+	HTTP string
+	SQL  string      // empty for nowhere
+	TLS  *tls.Config // nil for none
+}
+
+// Serve runs the project and its API until the context ends. It calls ready with the URL for people.
+func (a *App) Serve(ctx context.Context, on Listening, ready func(url string)) error {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", on.HTTP)
 	if err != nil {
 		return fmt.Errorf("%w; choose another address with --listen", err)
+	}
+	address := listener.Addr().(*net.TCPAddr)
+	local, url := "http://"+reachable(address), "http://"+reachable(address)
+	if on.TLS != nil {
+		secured := on.TLS.Clone()
+		if url, err = secure(secured, a.dataFolder, address); err != nil {
+			return errors.Join(err, listener.Close())
+		}
+		listener, local = tls.NewListener(listener, secured), "https://"+reachable(address)
+	} else if !address.IP.IsLoopback() {
+		slog.Warn("tokens and records cross the network unencrypted; give --tls-cert and --tls-key, or put a proxy with TLS in front")
 	}
 	server := &http.Server{
 		Handler: a.Handler, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 5 * time.Minute,
 		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
 	}
-	url := localURL(listener.Addr().(*net.TCPAddr))
-	if err := a.advertise(url); err != nil {
+	if err := a.advertise(local); err != nil {
 		return errors.Join(err, listener.Close())
 	}
 	a.serving.Store(true)
@@ -50,10 +68,10 @@ func (a *App) Serve(ctx context.Context, address string, ready func(url string))
 	return errors.Join(err, server.Close())
 }
 
-// localURL is where this machine reaches a listener.
-func localURL(address *net.TCPAddr) string {
+// reachable is where this machine reaches a listener.
+func reachable(address *net.TCPAddr) string {
 	if address.IP.IsUnspecified() {
 		address = &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: address.Port}
 	}
-	return "http://" + address.String()
+	return address.String()
 }

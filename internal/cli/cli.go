@@ -86,6 +86,7 @@ func (s *session) root() *cobra.Command {
 	root.AddCommand(s.demo(), s.init(), s.check(), s.serve(), s.status(), s.query(), s.request(), s.errors(), s.transfer(), s.version())
 	root.AddCommand(s.apply(), s.show(), s.drop(), s.load(), s.activate(), s.rebuild(), s.delete())
 	root.AddCommand(s.erase(), s.trace(), s.verify(), s.feed(), s.prune(), s.realtime(), s.daemon(), s.chain(), s.event())
+	root.AddCommand(s.token(), s.monitor())
 	return root
 }
 

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"os"
@@ -17,9 +16,11 @@ import (
 )
 
 const demoGuide = `A travel agency is running at %[1]s, with bookings coming in.
-Its project is %[2]s/freshet.yaml. In another terminal:
+Its project is %[2]s/freshet.yaml.
 
-Watch it:
+Open the monitor: %[5]s
+
+Or watch it in another terminal:
   %[3]s status --watch
 
 Push a booking:
@@ -67,12 +68,13 @@ func (s *session) runDemo(ctx context.Context, address string) error {
 	defer stopServing()
 	var traffic sync.WaitGroup
 	defer traffic.Wait()
-	return s.runServer(serving, address, func(a *app.App, url string) {
+	return s.runServer(serving, app.Listening{HTTP: address}, func(server served) {
 		traffic.Go(func() {
 			defer stopServing()
-			err := demo.Run(ctx, a.Client(), func() {
-				push := s.pushCommand(url, "web", "-d "+shellWord(demoBooking))
-				_ = s.result(map[string]string{"url": url, "folder": s.dir}, "%s", fmt.Sprintf(demoGuide, url, s.dir, s.program(), push))
+			err := demo.Run(ctx, server.app.Client(), func() {
+				push := s.pushCommand(server.URL, "web", "-d "+shellWord(demoBooking))
+				server.Folder = s.dir
+				_ = s.result(server, demoGuide, server.URL, s.dir, s.program(), push, server.Monitor)
 			})
 			if ctx.Err() == nil {
 				slog.Error("the demo's bookings have stopped", "error", err)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -20,26 +21,48 @@ import (
 
 const defaultAddress = "127.0.0.1:7070"
 
+// served is a server that is ready. With --json it is the result.
+type served struct {
+	app     *app.App
+	URL     string `json:"url"`
+	Monitor string `json:"monitor"` // a link that signs in once
+	Folder  string `json:"folder,omitempty"`
+}
+
 func (s *session) serve() *cobra.Command {
-	var address string
+	var on app.Listening
+	var certFile, keyFile string
 	command := &cobra.Command{
 		Use: "serve", Short: "Run the project: take pushes, run the transfers, answer queries", Args: cobra.NoArgs,
-		RunE: func(c *cobra.Command, _ []string) error {
-			return s.runServer(c.Context(), address, func(a *app.App, url string) {
-				text := fmt.Sprintf("Freshet is serving at %s\n", url)
-				sources := slices.DeleteFunc(slices.Clone(a.Transfers().Plan.Sources), func(s *plan.Source) bool { return s.Spec.Files != nil || s.Spec.Pull != nil })
-				if len(sources) > 0 {
-					text += fmt.Sprintf("\nPush records:\n  %s\n", s.pushCommand(url, sources[0].Name, "--data-binary @records.ndjson"))
+		RunE: func(c *cobra.Command, _ []string) (err error) {
+			if (certFile == "") != (keyFile == "") {
+				return usage("--tls-cert and --tls-key go together")
+			} else if certFile != "" {
+				if on.TLS, err = app.LoadTLS(certFile, keyFile); err != nil {
+					return err
 				}
-				_ = s.result(map[string]string{"url": url}, "%s", text) // a server needs nobody to listen
-			})
+			}
+			return s.runServer(c.Context(), on, s.announce)
 		},
 	}
-	command.Flags().StringVar(&address, "listen", defaultAddress, "the `address` to listen on")
+	command.Flags().StringVar(&on.HTTP, "listen", defaultAddress, "the `address` to listen on")
+	command.Flags().StringVar(&on.SQL, "sql-listen", "", "the `address` at which to answer SQL over the PostgreSQL protocol")
+	command.Flags().StringVar(&certFile, "tls-cert", "", "serve TLS with the certificate chain in this PEM `file`")
+	command.Flags().StringVar(&keyFile, "tls-key", "", "the PEM `file` with the certificate's key")
 	return command
 }
 
-func (s *session) runServer(ctx context.Context, address string, ready func(a *app.App, url string)) error {
+func (s *session) announce(server served) {
+	text := fmt.Sprintf("Freshet is serving at %s\n\nOpen the monitor (the link works once; %s monitor makes another):\n  %s\n",
+		server.URL, s.program(), server.Monitor)
+	sources := server.app.Transfers().Plan.Sources
+	if i := slices.IndexFunc(sources, func(s *plan.Source) bool { return s.Spec.Files == nil && s.Spec.Pull == nil }); i >= 0 {
+		text += fmt.Sprintf("\nPush records:\n  %s\n", s.pushCommand(server.URL, sources[i].Name, "--data-binary @records.ndjson"))
+	}
+	_ = s.result(server, "%s", text) // a server needs nobody to listen
+}
+
+func (s *session) runServer(ctx context.Context, on app.Listening, ready func(served)) error {
 	running, a, err := app.Reach(ctx, s.dir, app.Open)
 	if err != nil {
 		return err
@@ -48,7 +71,13 @@ func (s *session) runServer(ctx context.Context, address string, ready func(a *a
 		return fmt.Errorf("a server is running this project already, at %s; stop it first", running.URL)
 	}
 	a.LimitMemory()
-	return errors.Join(a.Serve(ctx, address, func(url string) { ready(a, url) }), a.Close())
+	return errors.Join(a.Serve(ctx, on, func(url string) {
+		link, err := signInLink(ctx, a.Client())
+		if err != nil { // as on a full disk, which is no reason not to answer queries
+			slog.Warn("there is no link for the monitor; sign in with a token", "error", err)
+		}
+		ready(served{app: a, URL: url, Monitor: url + link.Path})
+	}), a.Close())
 }
 
 // pushCommand is a command to paste. It names the token's file, so that the token itself stays out of logs.

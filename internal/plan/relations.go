@@ -76,10 +76,13 @@ func missingRelations(err error) []warehouse.Relation {
 	return nil
 }
 
+// ErrUnknownRelation is in the error for a query that reads what the plan does not have.
+var ErrUnknownRelation = errors.New("there is no store or view")
+
 func (p *Plan) unknownRelation(relation warehouse.Relation) error {
 	known := append(mapped(p.Stores, func(s *store.Store) string { return s.Name }),
 		mapped(p.Views, func(v *View) string { return v.Name })...)
-	return problem.New(problem.Invalid, "there is no store or view %q%s", spelled(relation), problem.Suggest(relation.Name, known))
+	return problem.New(problem.Invalid, "%w %q%s", ErrUnknownRelation, spelled(relation), problem.Suggest(relation.Name, known))
 }
 
 // VetCondition is Vet for a condition that an operator puts on records with the given fields.

@@ -41,10 +41,12 @@ func (s *Service) bind(ctx context.Context, sql string) ([]warehouse.Relation, [
 	known, ok := s.bindings[sql]
 	s.mutex.Unlock()
 	if ok {
-		return known.relations, known.columns, nil
+		return known.relations, known.columns, s.holdToScope(ctx, known.relations)
 	}
 	relations, err := s.plan.Vet(ctx, s.engine, sql)
 	if err != nil {
+		return nil, nil, s.withinScope(ctx, sql, err)
+	} else if err := s.holdToScope(ctx, relations); err != nil {
 		return nil, nil, err
 	}
 	columns, err := s.engine.Describe(ctx, sql)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"freshet/internal/api"
+	"freshet/internal/app"
 	"freshet/internal/daemon"
 	"freshet/internal/source/sourcetest"
 	"freshet/internal/warehouse/enginetest"
@@ -77,7 +78,7 @@ func (w mirror) serve() (stop func()) {
 	w.pause()
 	ctx, cancel := context.WithCancel(w.ctx)
 	ready, ended := make(chan struct{}), make(chan error, 1)
-	go func() { ended <- w.app.Serve(ctx, "127.0.0.1:0", func(string) { close(ready) }) }()
+	go func() { ended <- w.app.Serve(ctx, app.Listening{HTTP: "127.0.0.1:0"}, func(string) { close(ready) }) }()
 	<-ready
 	return func() {
 		cancel()

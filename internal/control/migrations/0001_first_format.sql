@@ -128,6 +128,23 @@ create table loaded_files (
     primary key (source, path)
 );
 
+-- Only the digests of secrets are kept. What a token allows is JSON: see auth.Grant.
+create table tokens (
+    name text primary key,
+    digest bytea not null unique,
+    allows text not null,
+    created_by text not null,
+    created_at bigint not null
+);
+
+-- The monitor's sessions, and the links that start one. Each has the digest of the token that it stands for.
+create table sessions (
+    digest bytea primary key,
+    kind text not null,
+    token bytea not null,
+    ends_at bigint not null
+);
+
 create table daemons (
     number integer primary key,
     running boolean not null,

@@ -1,9 +1,7 @@
-// Package auth decides who may call the API.
 package auth
 
 import (
 	"crypto/rand"
-	"crypto/sha256"
 	"errors"
 	"io/fs"
 	"os"
@@ -11,7 +9,7 @@ import (
 	"strings"
 )
 
-// EnvironmentVariable holds an admin token, for the server and for commands alike.
+// EnvironmentVariable holds an admin token for a server, and any token for a command.
 const EnvironmentVariable = "FRESHET_TOKEN"
 
 // OwnerFile is the file in the data folder with the token through which local commands get in.
@@ -19,26 +17,6 @@ const OwnerFile = "token"
 
 // Owner is the caller with the token in OwnerFile, who can read whatever the server can.
 const Owner = "owner"
-
-// Tokens knows tokens by their hashes. Looking a hash up tells an observer nothing about a token, however long it takes.
-type Tokens struct {
-	callers map[[sha256.Size]byte]string
-}
-
-// NewTokens accepts the owner's token, and the one in the environment if there is one.
-func NewTokens(owner string) *Tokens {
-	tokens := &Tokens{callers: map[[sha256.Size]byte]string{sha256.Sum256([]byte(owner)): Owner}}
-	if token := os.Getenv(EnvironmentVariable); token != "" {
-		tokens.callers[sha256.Sum256([]byte(token))] = EnvironmentVariable
-	}
-	return tokens
-}
-
-// Caller gives the name under which a token's actions are recorded, if the token is good.
-func (t *Tokens) Caller(token string) (name string, ok bool) {
-	name, ok = t.callers[sha256.Sum256([]byte(token))]
-	return name, ok
-}
 
 // ReadOwnerToken reads the token in a data folder.
 func ReadOwnerToken(dataFolder string) (string, error) {
