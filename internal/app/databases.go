@@ -63,5 +63,5 @@ func (a *App) openEngine(ctx context.Context, spec *project.Project, path string
 		return nil, err
 	}
 	a.closers = append(a.closers, engine.Close)
-	return engine, nil
+	return warehouse.Interposed(ctx, engine), nil
 }

@@ -20,6 +20,7 @@ type DB struct {
 	explain        func(error) error
 	scrub          func(context.Context, *DB, []string) error
 	tablesWith     string
+	between        Interposer
 
 	// Secret is made with the data and stays with it. It keys the digests of users' values.
 	Secret []byte
@@ -32,6 +33,13 @@ func (db *DB) Query(ctx context.Context, query string, args ...any) (*sql.Rows, 
 
 // Write runs work in a transaction, which is on disk when Write returns nil.
 func (db *DB) Write(ctx context.Context, work func(Tx) error) error {
+	if db.between != nil {
+		return db.between(func(work func(Tx) error) error { return db.write(ctx, work) }, work)
+	}
+	return db.write(ctx, work)
+}
+
+func (db *DB) write(ctx context.Context, work func(Tx) error) error {
 	tx, err := db.writer.BeginTx(ctx, nil)
 	if err != nil {
 		return db.explain(err)
@@ -48,6 +56,7 @@ func (db *DB) Close() error { return errors.Join(db.reader.Close(), db.writer.Cl
 
 // prepare migrates a database that has just been opened, and closes it if that fails.
 func (db *DB) prepare(ctx context.Context, first ...string) (*DB, error) {
+	db.between = InterposerOf(ctx)
 	err := db.Write(ctx, func(tx Tx) error {
 		for _, statement := range first {
 			if _, err := tx.Exec(ctx, statement); err != nil {
