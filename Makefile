@@ -2,11 +2,27 @@
 TAGS := duckdb_arrow
 LINT_VERSION := v2.15.0
 LINT := .cache/golangci-lint-$(LINT_VERSION)/golangci-lint
+PREFIX ?= /usr/local
+# The tag of this commit, or else the coming release with the commit's time and id.
+VERSION ?= $(shell git describe --tags --exact-match 2>/dev/null | sed 's/^v//' | grep . || \
+	echo 0.1.0-dev$$(TZ=UTC git log -1 --date=format-local:%Y%m%d%H%M --format=.%cd.%h 2>/dev/null))
+RELEASE = go build -tags $(TAGS) -trimpath -ldflags '-s -w -X freshet/internal/app.Version=$(VERSION)' -o .cache/release/freshet ./cmd/freshet
 
-.PHONY: build demo test quick lint bench
+.PHONY: build install dist try-dist demo test quick lint bench
 
 build:
 	go build -tags $(TAGS) -o bin/freshet ./cmd/freshet
+
+install:
+	$(RELEASE)
+	install -d $(DESTDIR)$(PREFIX)/bin && install .cache/release/freshet $(DESTDIR)$(PREFIX)/bin/freshet
+
+dist:
+	$(RELEASE)
+	rm -rf dist && packaging/build .cache/release/freshet dist
+
+try-dist: dist
+	packaging/try dist --clone
 
 demo: build
 	bin/freshet demo

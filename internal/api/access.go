@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -57,6 +58,7 @@ var needs = map[string]need{
 	"POST /v1/sign-in-links":     toQuery,
 	"GET /v1/stores/{name}/feed": toRead,
 
+	"GET /metrics":               toWatch,
 	"GET /v1/status":             toWatch,
 	"GET /v1/definitions":        toWatch,
 	"GET /v1/objects/{name}":     toWatch,
@@ -133,22 +135,25 @@ func (n need) check(grant auth.Grant, r *http.Request) error {
 
 // guard lets a call through to next if its token allows it. Routes that are not in needs do not exist, or are the
 // OpenAPI description.
-func guard(tokens *auth.Tokens, next http.HandlerFunc) http.Handler {
+func guard(tokens *auth.Tokens, calls *Calls, next http.HandlerFunc) http.Handler {
 	routes := http.NewServeMux()
 	admit := func(pattern string, needed need) {
-		routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+		routes.HandleFunc(pattern, func(connection http.ResponseWriter, r *http.Request) {
+			w, began := &answered{ResponseWriter: connection}, time.Now()
 			grant, err := tokens.Check(r.Context(), tokenOf(r))
 			if err == nil {
 				err = needed.check(grant, r)
 			}
+			ctx := auth.WithGrant(r.Context(), grant)
 			switch {
 			case errors.Is(err, auth.ErrUnknown):
 				challenge(w, r)
 			case err != nil:
-				writeError(r.Context(), w, err)
+				writeError(ctx, w, err)
 			default:
-				next(w, r.WithContext(auth.WithGrant(r.Context(), grant)))
+				next(w, r.WithContext(ctx))
 			}
+			calls.note(r, needed, callerOf(ctx), w.code(), time.Since(began))
 		})
 	}
 	for pattern, needed := range needs {

@@ -40,6 +40,7 @@ type Parts struct {
 	Receivers map[string]*push.Receiver // by source
 	Loaders   map[string]*files.Loader  // by source
 	Tokens    *auth.Tokens
+	Calls     *Calls
 	Changer   Changer
 	Databases Databases
 	Version   string
@@ -72,6 +73,7 @@ func NewHandler(parts Parts) http.Handler {
 	s.routeRealtime(api)
 	s.routeChains(api)
 	s.routeTokens(api)
+	s.routeMetrics(api, routes)
 	route(api, http.MethodPost, "/v1/prune", "Delete what retention no longer keeps", func(ctx context.Context, _ *struct{}) (retention.Pruned, error) {
 		return retention.New(s.Transfers, s.Feeds).Pass(ctx, time.Now())
 	})

@@ -21,6 +21,7 @@ import (
 // uses is being changed. The call then stays with one plan to its end.
 type Front struct {
 	Tokens *auth.Tokens
+	Calls  *Calls
 	Gate   *lifecycle.Gate
 	// Ready fails while the server could not stage a push. It listens only once it has started.
 	Ready func(context.Context) error
@@ -30,7 +31,7 @@ type Front struct {
 
 // Handler serves the whole API.
 func (f Front) Handler() http.Handler {
-	guarded := guard(f.Tokens, f.serveRounds)
+	guarded := guard(f.Tokens, f.Calls, f.serveRounds)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case "/healthz":

@@ -46,6 +46,7 @@ type App struct {
 	closers    []func() error
 
 	current atomic.Pointer[edition]
+	calls   *api.Calls
 	gate    lifecycle.Gate
 	fence   fence
 	alive   context.Context // ends at Close
@@ -131,9 +132,9 @@ func OpenData(ctx context.Context, dir string) (_ *App, err error) {
 		return nil
 	})
 	a.current.Store(&edition{routes: api.NewChangeHandler(a, Version)})
-	a.Tokens = auth.New(a.db, a.Token)
+	a.Tokens, a.calls = auth.New(a.db, a.Token), api.NewCalls()
 	a.Handler = api.Front{
-		Tokens: a.Tokens, Gate: &a.gate, Routes: func() http.Handler { return a.current.Load().routes },
+		Tokens: a.Tokens, Calls: a.calls, Gate: &a.gate, Routes: func() http.Handler { return a.current.Load().routes },
 		Ready: func(ctx context.Context) error { return control.Select(a.db, "select 1").Into(ctx, new(int)) },
 	}.Handler()
 	return a, a.openConductors(ctx)

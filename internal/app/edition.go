@@ -46,7 +46,7 @@ func (a *App) newRunner(bound *plan.Plan, number int) *transfer.Runner {
 func (a *App) succeed(e *edition, runner *transfer.Runner, touched lifecycle.Set) *edition {
 	spec := runner.Plan.Project
 	next := &edition{number: e.number + 1, Parts: api.Parts{
-		Transfers: runner, Chains: a.chains, Alerts: a.alerts, Feeds: a.feeds, Tokens: a.Tokens, Changer: a, Databases: a, Version: Version,
+		Transfers: runner, Chains: a.chains, Alerts: a.alerts, Feeds: a.feeds, Tokens: a.Tokens, Calls: a.calls, Changer: a, Databases: a, Version: Version,
 		Bodies: e.Bodies.Sized(memoryOf(spec)/8, spec.Limits),
 	}}
 	if next.readers = a.readers(e.readers, runner.Plan, touched); e.number == 0 {

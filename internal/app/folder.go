@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2"
 
 	"freshet/internal/api"
 	"freshet/internal/auth"
@@ -21,7 +23,7 @@ import (
 const (
 	// Whichever process holds the lock on this file has the project open. The system lets go of it however that ends.
 	lockFile = "lock"
-	// A server writes its URL into this file once it is ready. It counts only while the lock is held.
+	// A server writes its URL and its address into this file once it is ready. It counts only while the lock is held.
 	serverFile = "server"
 )
 
@@ -31,7 +33,7 @@ var ErrBusy = errors.New("another process has this project open")
 func dataFolder(dir string) string { return filepath.Join(dir, project.DataFolder) }
 
 func (a *App) lock() error {
-	if err := os.MkdirAll(a.dataFolder, 0o700); err != nil {
+	if err := project.MakeDataFolder(filepath.Dir(a.dataFolder)); err != nil {
 		return err
 	}
 	lock := flock.New(filepath.Join(a.dataFolder, lockFile))
@@ -41,20 +43,12 @@ func (a *App) lock() error {
 		return ErrBusy
 	}
 	a.closers = append(a.closers, lock.Unlock)
-	return os.WriteFile(filepath.Join(a.dataFolder, ".gitignore"), []byte("*\n"), 0o600)
+	return nil
 }
 
-// advertise tells commands where the server is.
-func (a *App) advertise(url string) error {
-	return replaceFile(filepath.Join(a.dataFolder, serverFile), []byte(url+"\n"))
-}
-
-// replaceFile lets nobody see half of the content.
-func replaceFile(path string, content []byte) error {
-	if err := os.WriteFile(path+".new", content, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
+// advertise tells commands where the server is. They never see half the file.
+func (a *App) advertise(url string, address *net.TCPAddr) error {
+	return renameio.WriteFile(filepath.Join(a.dataFolder, serverFile), []byte(url+"\n"+reachable(address)+"\n"), 0o600)
 }
 
 func withdraw(folder string) error {
@@ -82,10 +76,8 @@ func findServer(dir string) (*api.Client, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	server := &api.Client{URL: strings.TrimSpace(string(url))}
-	if strings.HasPrefix(server.URL, "https:") {
-		server.Transport = pinned(folder)
-	}
+	name, address, _ := strings.Cut(strings.TrimSpace(string(url)), "\n")
+	server := &api.Client{URL: name, Transport: localTransport(folder, address)}
 	server.Token, err = auth.ReadOwnerToken(folder)
 	return server, err
 }

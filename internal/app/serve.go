@@ -29,13 +29,13 @@ func (a *App) Serve(ctx context.Context, on Listening, ready func(url string)) e
 		return fmt.Errorf("%w; choose another address with --listen", err)
 	}
 	address := listener.Addr().(*net.TCPAddr)
-	local, url := "http://"+reachable(address), "http://"+reachable(address)
+	url := "http://" + reachable(address)
 	if on.TLS != nil {
 		secured := on.TLS.Clone()
 		if url, err = secure(secured, a.dataFolder, address); err != nil {
 			return errors.Join(err, listener.Close())
 		}
-		listener, local = tls.NewListener(listener, secured), "https://"+reachable(address)
+		listener = tls.NewListener(listener, secured)
 	} else if !address.IP.IsLoopback() {
 		slog.Warn("tokens and records cross the network unencrypted; give --tls-cert and --tls-key, or put a proxy with TLS in front")
 	}
@@ -43,14 +43,17 @@ func (a *App) Serve(ctx context.Context, on Listening, ready func(url string)) e
 		Handler: a.Handler, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 5 * time.Minute,
 		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
 	}
-	if err := a.advertise(local); err != nil {
+	if err := a.advertise(url, address); err != nil {
 		return errors.Join(err, listener.Close())
 	}
 	a.serving.Store(true)
+	a.calls.Audit.Store(true)
 	a.Start()
 	a.Conduct()
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
+	slog.Info("the server has started", "url", url, "version", Version)
+	defer slog.Info("the server has stopped")
 	ready(url)
 	select {
 	case err = <-failed:

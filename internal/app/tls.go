@@ -2,6 +2,7 @@ package app
 
 import (
 	"bytes"
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -13,6 +14,9 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
+
+	"github.com/google/renameio/v2"
 )
 
 // certificateFile has the certificate that the server presents, and not its key. Local commands trust that one alone,
@@ -73,7 +77,7 @@ func secure(config *tls.Config, folder string, address *net.TCPAddr) (url string
 		defer mutex.Unlock()
 		certificate, err := get(hello)
 		if err == nil && certificate != published {
-			if err := replaceFile(filepath.Join(folder, certificateFile), certificate.Certificate[0]); err != nil {
+			if err := renameio.WriteFile(filepath.Join(folder, certificateFile), certificate.Certificate[0], 0o600); err != nil {
 				slog.Error("local commands cannot be told of the certificate", "error", err)
 			}
 			published = certificate
@@ -92,16 +96,22 @@ func secure(config *tls.Config, folder string, address *net.TCPAddr) (url string
 	return "https://" + reachable(address), nil
 }
 
-// pinned is the way to a server on this machine.
-func pinned(folder string) http.RoundTripper {
-	return &http.Transport{TLSClientConfig: &tls.Config{
-		InsecureSkipVerify: true, //nolint:gosec // VerifyConnection is stricter
-		VerifyConnection: func(state tls.ConnectionState) error {
-			own, err := os.ReadFile(filepath.Join(folder, certificateFile))
-			if err == nil && !bytes.Equal(own, state.PeerCertificates[0].Raw) {
-				return errors.New("another program is at the address of this project's server")
-			}
-			return err
+// localTransport is the way to a server on this machine, wherever the name in its certificate leads.
+func localTransport(folder, address string) http.RoundTripper {
+	return &http.Transport{
+		DialContext: func(ctx context.Context, network, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, network, address)
 		},
-	}}
+		ExpectContinueTimeout: time.Second,
+		TLSClientConfig: &tls.Config{
+			InsecureSkipVerify: true, //nolint:gosec // VerifyConnection is stricter
+			VerifyConnection: func(state tls.ConnectionState) error {
+				own, err := os.ReadFile(filepath.Join(folder, certificateFile))
+				if err == nil && !bytes.Equal(own, state.PeerCertificates[0].Raw) {
+					return errors.New("another program is at the address of this project's server")
+				}
+				return err
+			},
+		},
+	}
 }

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"os"
 	"os/signal"
 	"slices"
@@ -17,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"freshet/internal/api"
+	"freshet/internal/app"
 	"freshet/internal/problem"
 	"freshet/internal/project"
 )
@@ -41,6 +41,7 @@ type session struct {
 	dir     string
 	json    bool
 	out     io.Writer
+	logging logging
 	started bool // the arguments were understood
 	// leaveDue is for commands that look at what is due. With no server running, others activate it first.
 	leaveDue bool
@@ -73,20 +74,30 @@ func (s *session) root() *cobra.Command {
 		Short: "Real-time data acquisition: stage, transform, activate, query",
 		Long: "Freshet stages records durably, transforms them, and activates them exactly once into stores that you query\n" +
 			"with SQL. Start with \"freshet demo\", or with \"freshet init\" in an empty folder.",
-		SilenceErrors: true, SilenceUsage: true,
-		PersistentPreRun: func(*cobra.Command, []string) {
+		Version: app.Version, SilenceErrors: true, SilenceUsage: true,
+		PersistentPreRunE: func(*cobra.Command, []string) error {
 			s.started = true
-			if s.json {
-				slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, nil)))
-			}
+			return s.logging.start(s.json)
 		},
 	}
 	root.PersistentFlags().StringVarP(&s.dir, "directory", "C", ".", "the project's `folder`")
 	root.PersistentFlags().BoolVar(&s.json, "json", false, "print the result as JSON")
-	root.AddCommand(s.demo(), s.init(), s.check(), s.serve(), s.status(), s.query(), s.request(), s.errors(), s.transfer(), s.version())
-	root.AddCommand(s.apply(), s.show(), s.drop(), s.load(), s.activate(), s.rebuild(), s.delete())
-	root.AddCommand(s.erase(), s.trace(), s.verify(), s.feed(), s.prune(), s.realtime(), s.daemon(), s.chain(), s.event())
-	root.AddCommand(s.token(), s.monitor())
+	section := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, command := range commands {
+			command.GroupID = title
+		}
+		root.AddCommand(commands...)
+	}
+	cobra.EnableCommandSorting = false
+	section("Starting", s.demo(), s.init(), s.check(), s.serve(), s.apply())
+	section("Looking", s.status(), s.monitor(), s.query(), s.show(), s.trace(), s.verify(), s.feed())
+	section("Loading", s.load(), s.transfer(), s.activate(), s.realtime(), s.daemon(), s.chain(), s.event())
+	section("Putting things right", s.errors(), s.request(), s.rebuild(), s.delete(), s.erase(), s.drop())
+	section("Administering", s.token(), s.prune())
+	root.AddCommand(s.schema(), s.version())
+	addExamples(root)
+	s.addCompletion(root)
 	return root
 }
 

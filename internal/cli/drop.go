@@ -14,7 +14,7 @@ func (s *session) drop() *cobra.Command {
 	var given consent
 	var order api.Drop
 	command := &cobra.Command{
-		Use: "drop NAME...", Short: "Remove an object's data", Args: cobra.MinimumNArgs(1),
+		Use: "drop NAME…", Short: "Remove an object's data", Args: cobra.MinimumNArgs(1),
 		Long: "An object that is left out of the project is dropped for good. A store that is in it is created anew, as the\n" +
 			"file has it now, and loaded again. Where a name is ambiguous, write source/NAME, store/NAME or transfer/NAME.\n" +
 			"Dropping a connection that is no longer read removes its replication slot and publications from its database.\n" +

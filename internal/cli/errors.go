@@ -84,8 +84,6 @@ func (s *session) errorsList() *cobra.Command {
 func (s *session) errorsEdit() *cobra.Command {
 	command := &cobra.Command{
 		Use: "edit TRANSFER [ID…] FIELD=VALUE…", Short: "Change fields of stacked records, ready for a retry",
-		Example: `  freshet errors edit web 17 amount=20.00
-  freshet errors edit web --where "currency = 'EURO'" currency=EUR`,
 	}
 	return choosing(command, func(c *cobra.Command, stack string, choice api.Choice, edits map[string]string) error {
 		if choice.IsEmpty() && !choice.All {

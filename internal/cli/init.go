@@ -19,12 +19,6 @@ func (s *session) init() *cobra.Command {
 	var poll bool
 	command := &cobra.Command{
 		Use: "init", Short: "Write a project to start from: a small one, or one that reads a file or a database", Args: cobra.NoArgs,
-		Example: `  freshet init
-  freshet init --from postgres://user:password@localhost/shop
-  freshet init --from sqlite:shop.db
-  freshet init --from 'https://user:password@sap.example.com/sap/opu/odata/sap/ZSALES_SRV?sap-client=100'
-  freshet init --from sales.csv
-  freshet init --from export.txt --decimal , --date-format DD/MM/YYYY --encoding windows-1252`,
 		RunE: func(c *cobra.Command, _ []string) error {
 			path := filepath.Join(s.dir, project.FileName)
 			if _, err := os.Lstat(path); err == nil {
@@ -81,6 +75,6 @@ func writeProject(dir string, content []byte) error {
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(content)
-	return errors.Join(err, file.Close())
+	_, err = file.Write(append([]byte(project.SchemaLine), content...))
+	return errors.Join(err, file.Close(), project.MakeDataFolder(dir), project.WriteSchema(dir))
 }

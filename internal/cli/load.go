@@ -28,8 +28,7 @@ func (s *session) load() *cobra.Command {
 		Long: "Load stages each file as one request, in the order of their names. Without FILE it takes the files that the\n" +
 			"source's path matches. A file that has been loaded is left alone until its content changes.\n" +
 			"For a source that reads a database it stages what is new there, or with --full all rows again.",
-		Example: "  freshet load agencies\n  freshet load agencies 2026-12.csv 2027-01.xlsx\n  freshet load agencies all.csv --full",
-		Args:    cobra.MinimumNArgs(1),
+		Args: cobra.MinimumNArgs(1),
 		RunE: func(c *cobra.Command, args []string) error {
 			s.loads = true
 			for _, file := range args[1:] {

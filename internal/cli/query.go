@@ -25,10 +25,6 @@ func (s *session) query() *cobra.Command {
 	var format, output string
 	command := &cobra.Command{
 		Use: "query SQL", Short: "Run a SELECT on the stores and views, or export its result", Args: cobra.ExactArgs(1),
-		Example: `  freshet query 'select agency, sum(amount) from bookings group by agency'
-  freshet query 'select * from changes.bookings where id = 1 order by _seq, _sign'
-  freshet query 'select count(*) from bookings' --as-of '2026-12-31 23:59'
-  freshet query 'select * from bookings' --output bookings.parquet`,
 		RunE: func(c *cobra.Command, args []string) error {
 			question.SQL, question.Format = args[0], export.Format(format)
 			if output != "" && !c.Flags().Changed("format") {

@@ -16,7 +16,6 @@ func (s *session) requestUndo() *cobra.Command {
 		Use: "undo ID", Short: "Take a request out of the stores, and keep the loads that came after it", Args: cobra.ExactArgs(1),
 		Long: "A source's request (s-…) is withdrawn everywhere: each store ends as if it had never arrived.\n" +
 			"A transfer's request (t-…) leaves its store with that transfer's later ones, and their records are due again.",
-		Example: "  freshet request undo s-agencies-12 --dry-run\n  freshet request undo t-agencies-12 --yes",
 		RunE: func(c *cobra.Command, args []string) error {
 			return s.confirm(c.Context(), given, "Undo it?", func(dryRun bool) error {
 				_, err := call(c, s, "/v1/requests/"+url.PathEscape(args[0])+"/undo", api.Preview{DryRun: dryRun}, s.showRepair)
@@ -48,7 +47,6 @@ func (s *session) delete() *cobra.Command {
 	var rows api.Rows
 	command := &cobra.Command{
 		Use: "delete STORE --where SQL", Short: "Delete rows through the change log; history keeps them", Args: cobra.ExactArgs(1),
-		Example: "  freshet delete bookings --where 'booked_on < current_date - 400' --dry-run",
 		RunE: func(c *cobra.Command, args []string) error {
 			if rows.DryRun = given.dryRun; rows.Where == "" {
 				return errNoRows
@@ -70,7 +68,6 @@ func (s *session) erase() *cobra.Command {
 	var rows api.Rows
 	command := &cobra.Command{
 		Use: "erase STORE --where SQL", Short: "Remove keys without trace: rows, history, records, and all downstream", Args: cobra.ExactArgs(1),
-		Example: `  freshet erase customers --where "email = 'someone@example.com'" --dry-run`,
 		RunE: func(c *cobra.Command, args []string) error {
 			if rows.Where == "" {
 				return errNoRows

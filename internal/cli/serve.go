@@ -49,6 +49,7 @@ func (s *session) serve() *cobra.Command {
 	command.Flags().StringVar(&on.SQL, "sql-listen", "", "the `address` at which to answer SQL over the PostgreSQL protocol")
 	command.Flags().StringVar(&certFile, "tls-cert", "", "serve TLS with the certificate chain in this PEM `file`")
 	command.Flags().StringVar(&keyFile, "tls-key", "", "the PEM `file` with the certificate's key")
+	s.logging.addFlags(command)
 	return command
 }
 
@@ -71,6 +72,7 @@ func (s *session) runServer(ctx context.Context, on app.Listening, ready func(se
 		return fmt.Errorf("a server is running this project already, at %s; stop it first", running.URL)
 	}
 	a.LimitMemory()
+	_ = project.WriteSchema(s.dir) // only editors miss it
 	return errors.Join(a.Serve(ctx, on, func(url string) {
 		link, err := signInLink(ctx, a.Client())
 		if err != nil { // as on a full disk, which is no reason not to answer queries

@@ -14,7 +14,6 @@ func (s *session) trace() *cobra.Command {
 	var limit int
 	command := &cobra.Command{
 		Use: "trace STORE KEY…", Short: "Follow one key from its arrival through each store", Args: cobra.MinimumNArgs(2),
-		Example: "  freshet trace bookings 4711\n  freshet trace order_items 4711 10",
 		RunE: func(c *cobra.Command, args []string) error {
 			parameters := url.Values{"key": args[1:], "limit": {fmt.Sprint(limit)}}
 			_, err := call(c, s, storePath(args[0])+"/trace?"+parameters.Encode(), nil, s.showStory)

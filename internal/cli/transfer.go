@@ -18,9 +18,6 @@ func (s *session) transfer() *cobra.Command {
 	var set []string
 	command := &cobra.Command{
 		Use: "transfer NAME", Short: "Run a standard transfer, or simulate any", Args: cobra.ExactArgs(1),
-		Example: `  freshet transfer agencies
-  freshet transfer agencies --set since=2026-01-01
-  freshet transfer web --simulate --request s-web-3 --where 'id = 17' --until rules`,
 		RunE: func(c *cobra.Command, args []string) error {
 			order.Set = map[string]string{}
 			for _, assignment := range set {

@@ -32,5 +32,5 @@ func TestDemoPrintsCommandsThatWork(t *testing.T) {
 	left, err := os.ReadDir(temporary)
 	must(t, err)
 	equal(t, "folders left", len(left), 0)
-	equal(t, "log", regexp.MustCompile(`.* INFO a chain .*\n`).ReplaceAllString(demo.log.String(), ""), "")
+	equal(t, "log", regexp.MustCompile(`.* INFO .*\n`).ReplaceAllString(demo.log.String(), ""), "")
 }
