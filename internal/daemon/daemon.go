@@ -99,7 +99,9 @@ func (d *Daemon) Succeed(transfers *transfer.Runner, queries *query.Service, rea
 // Tasks gives a task for each worker.
 func (d *Daemon) Tasks() (tasks []lifecycle.Task) {
 	for _, w := range d.crew {
-		tasks = append(tasks, lifecycle.Task{Name: "worker " + w.name, Uses: w.uses(), Run: w.run})
+		// A stop that a chain repeats right after a start has to find the worker, or it would leave out the draining.
+		begin := func() { w.started.Store(true) }
+		tasks = append(tasks, lifecycle.Task{Name: "worker " + w.name, Uses: w.uses(), Begin: begin, Run: w.run})
 	}
 	return tasks
 }

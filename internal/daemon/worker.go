@@ -175,7 +175,6 @@ func (w *worker) until(ctx context.Context, holds func() bool) error {
 }
 
 func (w *worker) run(ctx context.Context) {
-	w.started.Store(true)
 	defer w.started.Store(false)
 	defer w.announceAll() // for when it runs again, since it may be stopped in the middle of a pass
 	for w.wake.Wait(ctx, w.alarm) {

@@ -91,7 +91,7 @@ func TestOnlyTouchedTasksStartAgain(t *testing.T) {
 		started := make(chan string, 8)
 		tasks := func(edition string) (all []Task) {
 			for _, name := range []string{"a", "b"} {
-				all = append(all, Task{name, []Object{Store(name)}, func(ctx context.Context) {
+				all = append(all, Task{Name: name, Uses: []Object{Store(name)}, Run: func(ctx context.Context) {
 					started <- name + edition
 					<-ctx.Done()
 				}})
@@ -106,4 +106,16 @@ func TestOnlyTouchedTasksStartAgain(t *testing.T) {
 			t.Error("the tasks that started again are not just a")
 		}
 	})
+}
+
+func TestATaskHasBegunOnceItIsStarted(t *testing.T) {
+	var tasks Tasks
+	begun := 0
+	task := Task{Name: "a", Begin: func() { begun++ }, Run: func(ctx context.Context) { <-ctx.Done() }}
+	defer tasks.Run(nil)
+	for range 2 {
+		if tasks.Run([]Task{task}); begun != 1 {
+			t.Errorf("it has begun %d times", begun)
+		}
+	}
 }

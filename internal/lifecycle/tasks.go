@@ -9,6 +9,8 @@ import (
 type Task struct {
 	Name string // unique, and the same under every plan
 	Uses []Object
+	// Begin, if there is one, is done before the caller of Tasks.Run goes on. Run may start any time later.
+	Begin func()
 	// Run works until the context ends.
 	Run func(context.Context)
 }
@@ -36,7 +38,9 @@ func (t *Tasks) Run(tasks []Task) {
 		}
 		ctx, cancel := context.WithCancel(context.Background())
 		one := &started{task.Uses, cancel, make(chan struct{})}
-		t.running[task.Name] = one
+		if t.running[task.Name] = one; task.Begin != nil {
+			task.Begin()
+		}
 		go func() {
 			defer close(one.stopped)
 			task.Run(ctx)
