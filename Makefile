@@ -1,6 +1,6 @@
 # duckdb_arrow lets DuckDB read packages in place. Without it everything works, but loads more slowly.
 TAGS := duckdb_arrow
-LINT_VERSION := v2.15.0
+LINT_VERSION := v2.16.0
 LINT := .cache/golangci-lint-$(LINT_VERSION)/golangci-lint
 PREFIX ?= /usr/local
 # The tag of this commit, or else the coming release with the commit's time and id.

@@ -8,7 +8,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 
 	"freshet/internal/control"
 	"freshet/internal/project"

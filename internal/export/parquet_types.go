@@ -3,13 +3,13 @@ package export
 import (
 	"encoding/binary"
 	"fmt"
+	"uuid"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/schema"
-	"github.com/google/uuid"
 
 	"freshet/internal/record"
 )

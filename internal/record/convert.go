@@ -5,8 +5,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"math"
-
-	"github.com/google/uuid"
+	"uuid"
 )
 
 var (
@@ -55,8 +54,8 @@ func (b *Builder) Convert(column int, text []byte, notation *Notation, negate bo
 		}
 		return err
 	case UUID:
-		id, err := uuid.ParseBytes(text)
-		if err != nil || len(text) == 38 && (text[0] != '{' || text[37] != '}') {
+		id, err := uuid.Parse(string(text))
+		if err != nil {
 			return errNotUUID
 		}
 		b.SetText(column, id.String())

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 
 	"freshet/internal/control"
 	"freshet/internal/problem"
@@ -57,7 +57,7 @@ func (r Remains) Remove(ctx context.Context, url string) error {
 		}
 		return struct{}{}, err
 	}, backoff.WithBackOff(backoff.NewConstantBackOff(50*time.Millisecond)), backoff.WithMaxElapsedTime(5*time.Second))
-	return err
+	return backoff.LastError(err)
 }
 
 // Forget removes the stream's position. If it is read again, it begins with a copy of each table.

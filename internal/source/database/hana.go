@@ -1,7 +1,6 @@
 package database
 
 import (
-	"bytes"
 	"context"
 	"database/sql"
 	"errors"
@@ -93,18 +92,11 @@ func hanaType(native string, precision, scale int64) project.Column {
 }
 
 func hanaWriter(column project.Column) writer {
-	large := []string{"BLOB", "CLOB", "NCLOB", "TEXT", "BINTEXT", "LOCATOR", "NLOCATOR", "STPOINT", "STGEOMETRY"}
 	switch {
 	case column.Native == "REAL":
 		return writeSingle
 	case isHANADecimal(column.Native):
 		return writeHANADecimal
-	case slices.Contains(large, column.Native):
-		return func(to []byte, value any) ([]byte, error) {
-			all := bytes.NewBuffer(to)
-			err := hdb.NewLob(nil, all).Scan(value)
-			return all.Bytes(), err
-		}
 	default:
 		return nil
 	}
