@@ -56,7 +56,7 @@ func TestRefusedBodies(t *testing.T) {
 		{"{}\n{\"id\":2,\n{}\n", problem.Invalid,
 			"line 2: " + syntax + "looking for beginning of object key string (line 3, column 1)"},
 		{"{}\n{\"id\":\n{}\n", problem.Invalid, "line 2: the body ends before its JSON is complete"},
-		{"{}\n{\"id\":\"a\n{}", problem.Invalid, "line 2: " + syntax + "in string literal (line 2, column 9)"},
+		{"{}\n{\"id\":\"a\n{}", problem.Invalid, "line 2: " + syntax + "in string (line 2, column 9)"},
 		{"[\n{},\n{\"é\":'}\n]", problem.Invalid, "line 3: " + syntax + "looking for beginning of value (line 3, column 6)"},
 		{"[{},\n{}\n\n", problem.Invalid, "line 2: the body ends before its JSON is complete"},
 		{"id,name\n", problem.Invalid, "line 1: " + syntax + "looking for beginning of value (line 1, column 1)"},

@@ -10,7 +10,7 @@ chains:
 #! chain "empty": steps is missing; add it, as in steps: [{transfer: NAME}]
   clock:
     schedule: "0 25 * * *"
-#! chain "clock": schedule "0 25 * * *" is not a schedule like "0 22 * * *" (minute, hour, day, month, weekday) or "@every 15m": end of range (25) above maximum (23): "25"
+#! chain "clock": schedule "0 25 * * *" is not a schedule like "0 22 * * *" (minute, hour, day, month, weekday) or "@every 15m": beginning of range (25) above maximum (23): "25"
     timezone: Mars/Olympus
 #! chain "clock": timezone "Mars/Olympus" is not a time zone like UTC or Europe/Berlin
     steps: [{command: [x]}]

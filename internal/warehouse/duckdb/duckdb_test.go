@@ -155,6 +155,12 @@ func TestEveryDoubtfulFunctionHasBeenReviewed(t *testing.T) {
 	reviewed := strings.Fields(`
 		current_database current_date current_schema error gen_random_uuid get_current_time get_current_timestamp now
 		random today transaction_timestamp uuid uuidv4 uuidv7`)
+	// These depend on nothing but the time zone and the clock.
+	reviewed = append(reviewed, strings.Fields(`
+		+ - age century current_localtime current_localtimestamp date_diff date_part date_sub date_trunc datediff datepart
+		datesub datetrunc day dayname dayofmonth dayofweek dayofyear decade era generate_series hour isodow isoyear julian
+		last_day make_timestamptz microsecond millennium millisecond minute month monthname quarter range second strftime
+		time_bucket timezone timezone_hour timezone_minute week weekday weekofyear year yearweek`)...)
 	e := open(t, Options{})
 	names, err := read(t, e, "select distinct function_name from duckdb_functions() where stability <> 'CONSISTENT'")
 	must(t, err)
