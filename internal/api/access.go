@@ -60,6 +60,7 @@ var needs = map[string]need{
 
 	"GET /metrics":               toWatch,
 	"GET /v1/status":             toWatch,
+	"GET /v1/outline":            toWatch,
 	"GET /v1/definitions":        toWatch,
 	"GET /v1/objects/{name}":     toWatch,
 	"GET /v1/requests":           toWatch,
@@ -79,6 +80,7 @@ var needs = map[string]need{
 	"POST /v1/transfers/{name}/undo-previous":                toOperate,
 	"GET /v1/transfers/{name}/errors":                        toOperate,
 	"GET /v1/transfers/{name}/errors/causes":                 toOperate,
+	"GET /v1/transfers/{name}/errors/count":                  toOperate,
 	"GET /v1/transfers/{name}/errors/log":                    toOperate,
 	"POST /v1/transfers/{name}/errors/edit":                  toOperate,
 	"POST /v1/transfers/{name}/errors/retry":                 toOperate,

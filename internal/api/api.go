@@ -80,6 +80,7 @@ func NewHandler(parts Parts) http.Handler {
 	routeChanges(api, s.Changer)
 	s.routeObjects(api)
 	route(api, http.MethodGet, "/v1/status", "Report lag and state", s.status)
+	route(api, http.MethodGet, "/v1/outline", "Describe the graphs of the data flow and of the chains", s.outline)
 	route(api, http.MethodGet, "/v1/definitions", "List the definitions under which the data is stored",
 		func(ctx context.Context, _ *struct{}) ([]plan.Definition, error) {
 			return plan.Definitions(ctx, s.Transfers.Engine)
@@ -171,6 +172,9 @@ var statuses = map[problem.Kind]int{
 	problem.Timeout:     http.StatusUnprocessableEntity, // trying the same again would not help
 	problem.Unavailable: http.StatusServiceUnavailable,
 }
+
+// StatusOf gives the HTTP status for a kind of problem.
+func StatusOf(kind problem.Kind) int { return statuses[kind] }
 
 func statusOf(ctx context.Context, err error) int {
 	kind := problem.KindOf(err)

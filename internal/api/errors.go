@@ -35,12 +35,16 @@ type Choice struct {
 	IDs    []int64 `json:"ids,omitempty" query:"ids"`
 	State  string  `json:"state,omitempty" query:"state" enum:"failed,held"`
 	Reason string  `json:"reason,omitempty" query:"reason" doc:"A part of the reason"`
+	Cause  string  `json:"cause,omitempty" query:"cause" doc:"Exactly one of the causes"`
+	UpTo   int64   `json:"up_to,omitempty" query:"up_to" doc:"The highest id"`
 	Where  string  `json:"where,omitempty" query:"where" doc:"A condition on the record's fields, in SQL"`
 	All    bool    `json:"all,omitempty" doc:"Edit and discard need this, if nothing else is given"`
 }
 
 // IsEmpty reports whether the choice leaves out nothing.
-func (c Choice) IsEmpty() bool { return len(c.IDs) == 0 && c.State+c.Reason+c.Where == "" }
+func (c Choice) IsEmpty() bool {
+	return len(c.IDs) == 0 && c.UpTo == 0 && c.State+c.Reason+c.Cause+c.Where == ""
+}
 
 // Edit changes fields of the chosen records.
 type Edit struct {
@@ -60,6 +64,11 @@ type Retried struct {
 	transfer.Counts
 }
 
+type entryCount struct {
+	Name string `path:"name"`
+	Choice
+}
+
 type entryList struct {
 	Name string `path:"name"`
 	Choice
@@ -75,6 +84,7 @@ type withBody[T any] struct {
 func (s *server) routeErrors(api huma.API) {
 	const stack = "/v1/transfers/{name}/errors"
 	route(api, http.MethodGet, stack, "List stacked records, in the order of arrival", s.listEntries)
+	route(api, http.MethodGet, stack+"/count", "Count stacked records", s.countEntries)
 	route(api, http.MethodPost, stack+"/retry", "Try stacked records again, each with its group", s.retry)
 	route(api, http.MethodPost, stack+"/edit", "Change stacked records", func(ctx context.Context, in *withBody[Edit]) (Mended, error) {
 		return s.mend(ctx, in.Name, in.Body.Choice, func(t *plan.Transfer, chosen errorstack.Selection) (int64, error) {
@@ -105,7 +115,9 @@ func fromStack[T any](s *server, read func(errorstack.Stack, context.Context, co
 }
 
 func (s *server) choose(ctx context.Context, name string, choice Choice) (*plan.Transfer, errorstack.Selection, error) {
-	selection := errorstack.Selection{IDs: choice.IDs, State: errorstack.State(choice.State), Reason: choice.Reason, Where: choice.Where}
+	selection := errorstack.Selection{
+		IDs: choice.IDs, UpTo: choice.UpTo, State: errorstack.State(choice.State), Reason: choice.Reason, Cause: choice.Cause, Where: choice.Where,
+	}
 	t, err := s.plan.Transfer(name)
 	if err == nil {
 		err = s.plan.VetCondition(ctx, s.Transfers.Engine, t.From.Schema.Fields, choice.Where)
@@ -129,6 +141,18 @@ func (s *server) listEntries(ctx context.Context, in *entryList) ([]Entry, error
 		}
 	}
 	return entries, err
+}
+
+func (s *server) countEntries(ctx context.Context, in *entryCount) (extent errorstack.Extent, _ error) {
+	t, selection, err := s.choose(ctx, in.Name, in.Choice)
+	if err != nil {
+		return extent, err
+	}
+	err = s.Transfers.Engine.Read(ctx, func(from control.Reader) error {
+		extent, err = t.Stack().Measure(ctx, from, selection)
+		return err
+	})
+	return extent, transfer.OperatorError(s.Transfers.Engine.Blame(err))
 }
 
 func (s *server) retry(ctx context.Context, in *withBody[Choice]) (Retried, error) {

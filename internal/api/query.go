@@ -1,8 +1,10 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"math"
 	"net/http"
 	"regexp"
 	"time"
@@ -21,6 +23,7 @@ import (
 type Query struct {
 	SQL    string        `json:"sql"`
 	AsOf   string        `json:"as_of,omitempty" doc:"Read the stores as they were at this time"`
+	Limit  int64         `json:"limit,omitempty" minimum:"1" doc:"Give only the first rows. It does not go with a format"`
 	Format export.Format `json:"format,omitempty" enum:"csv,spreadsheet,json,ndjson,parquet" doc:"Export the result, without the limits on rows, size and time"`
 }
 
@@ -59,7 +62,7 @@ func (s *server) routeQuery(api huma.API) {
 		return &huma.StreamResponse{Body: func(call huma.Context) {
 			if r, w := humago.Unwrap(call); job.Format != "" {
 				s.export(w, r, job)
-			} else if body, err := s.query(ctx, job); err != nil {
+			} else if body, err := s.query(ctx, job, in.Body.Limit); err != nil {
 				writeError(ctx, w, err)
 			} else {
 				w.Header().Set("Content-Type", export.JSON.MediaType())
@@ -74,7 +77,9 @@ var beyondMicroseconds = regexp.MustCompile(`([.,]\d{6})\d+`)
 
 func (s *server) jobOf(q Query) (job export.Job, err error) {
 	job = export.Job{SQL: q.SQL, Format: q.Format, Zone: s.plan.Project.Timezone}
-	if q.AsOf != "" {
+	if q.Limit > 0 && q.Format != "" {
+		return job, problem.New(problem.Invalid, "an export is the whole result; leave out limit, and put a LIMIT into the query")
+	} else if q.AsOf != "" {
 		if job.AsOf, err = record.ParseInstant(beyondMicroseconds.ReplaceAllString(q.AsOf, "$1"), job.Zone); err != nil {
 			return job, problem.New(problem.Invalid, "as-of %q is not one moment in time; write it like 2026-12-31T23:59:00Z", q.AsOf)
 		}
@@ -83,13 +88,13 @@ func (s *server) jobOf(q Query) (job export.Job, err error) {
 }
 
 // query makes the whole answer in memory, within the limits, before any of it is sent.
-func (s *server) query(ctx context.Context, job export.Job) ([]byte, error) {
+func (s *server) query(ctx context.Context, job export.Job, limit int64) ([]byte, error) {
 	answer := &limitedBuffer{limit: s.plan.Project.Limits.Body}
 	writer, err := export.NewWriter(export.JSON, answer, job.Zone)
 	if err != nil {
 		return nil, err
 	}
-	fresh, err := s.Queries.Run(ctx, job.SQL, job.AsOf, writer)
+	fresh, err := s.Queries.First(ctx, job.SQL, job.AsOf, cmp.Or(limit, math.MaxInt64), writer)
 	if err == nil {
 		err = writer.Finish(fresh)
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"net/http"
 	"regexp"
-	"slices"
 	"strconv"
 	"time"
 
@@ -46,11 +45,6 @@ type RequestDetail struct {
 	Transfers []Request      `json:"transfer_requests,omitempty" doc:"Those that took a source's request"`
 	Sources   []Request      `json:"source_requests,omitempty" doc:"Those that a transfer's request took"`
 	Staged    []StagedRecord `json:"staged,omitempty"`
-}
-
-type requestList struct {
-	Name  string `query:"name" doc:"A source or a transfer; source/NAME and transfer/NAME tell the two apart"`
-	Limit int    `query:"limit" default:"50" minimum:"1" maximum:"100000"`
 }
 
 type requestQuery struct {
@@ -127,37 +121,6 @@ func (s *server) ofSources(ctx context.Context, source string, staged ...staging
 	return requests, err
 }
 
-func (s *server) listRequests(ctx context.Context, in *requestList) ([]Request, error) {
-	requests, known, found := []Request{}, []string{}, in.Name == ""
-	chosen := func(kind, name string) bool {
-		matches := in.Name == "" || in.Name == name || in.Name == kind+"/"+name
-		known, found = append(known, name), found || matches
-		return matches
-	}
-	for _, source := range s.plan.Sources {
-		if chosen("source", source.Name) {
-			own, err := s.Transfers.Staging.Requests(ctx, source.Name, in.Limit)
-			if err != nil {
-				return nil, err
-			}
-			listed, err := s.ofSources(ctx, source.Name, own...)
-			if requests = append(requests, listed...); err != nil {
-				return nil, err
-			}
-		}
-	}
-	transfers := slices.DeleteFunc(slices.Clone(s.plan.Transfers), func(t *plan.Transfer) bool {
-		return !chosen("transfer", t.Name) && in.Name != t.To.Name
-	})
-	if !found && len(transfers) == 0 {
-		return nil, problem.Unknown("source or transfer", in.Name, slices.Compact(slices.Sorted(slices.Values(known))))
-	}
-	theirs, err := s.transferRequests(ctx, transfers, 0, in.Limit)
-	requests = append(requests, theirs...)
-	slices.SortStableFunc(requests, func(a, b Request) int { return b.OpenedAt.Compare(a.OpenedAt) })
-	return requests[:min(len(requests), in.Limit)], err
-}
-
 func (s *server) transferRequests(ctx context.Context, transfers []*plan.Transfer, sourceRequest int64, limit int) (all []Request, _ error) {
 	for _, t := range transfers {
 		own, err := s.Transfers.Requests(ctx, t, sourceRequest, limit)
@@ -179,6 +142,9 @@ type reference struct {
 }
 
 var requestID = regexp.MustCompile(`^(` + staging.RequestPrefix + `|` + transfer.RequestPrefix + `)(.+)-(\d{1,18})$`)
+
+// IsRequestID reports whether a text has the form of a request's id.
+func IsRequestID(text string) bool { return requestID.MatchString(text) }
 
 func (s *server) parseRequestID(id string) (ref reference, err error) {
 	parts := requestID.FindStringSubmatch(id)

@@ -20,6 +20,7 @@ type conductors struct {
 	alerts *alert.Service
 	chains *chain.Scheduler
 	feeds  *feed.Service
+	moved  lifecycle.Bell // wakes the monitor's sampler
 
 	start   sync.Once
 	stop    context.CancelFunc
@@ -30,6 +31,7 @@ func (a *App) openConductors(ctx context.Context) (err error) {
 	a.alerts = alert.New(a.db, func() string { return a.Transfers().Plan.Project.Alerts.Webhook })
 	a.chains = chain.New(a.db, step.Steps{Client: a.Client()}, closedRequests{a}, a.alerts)
 	a.feeds = feed.New(a.db, a.engine, a.dataFolder)
+	a.moved = lifecycle.NewBell()
 	a.roster, err = daemon.OpenRoster(ctx, a.db)
 	return err
 }
@@ -55,6 +57,7 @@ func (a *App) adopt() error {
 func (a *App) afterPass(input string) {
 	a.chains.Announce(input)
 	a.alerts.Stir()
+	a.moved.Ring()
 }
 
 // Conduct runs the chains that are due, delivers alerts and notifies subscribers, until Close. Only a server keeps schedules.

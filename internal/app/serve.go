@@ -39,8 +39,10 @@ func (a *App) Serve(ctx context.Context, on Listening, ready func(url string)) e
 	} else if !address.IP.IsLoopback() {
 		slog.Warn("tokens and records cross the network unencrypted; give --tls-cert and --tls-key, or put a proxy with TLS in front")
 	}
+	handler, stopMonitor := a.withMonitor(address)
+	defer stopMonitor()
 	server := &http.Server{
-		Handler: a.Handler, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 5 * time.Minute,
+		Handler: handler, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 5 * time.Minute,
 		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
 	}
 	if err := a.advertise(url, address); err != nil {

@@ -16,9 +16,11 @@ import (
 type Selection struct {
 	IDs    []int64
 	After  int64
+	UpTo   int64 // 0 for no bound
 	State  State
 	Step   Step
 	Reason string // a part of it, in any case
+	Cause  string // exactly as Causes gives it
 	Where  string // SQL over the record's fields, which the caller has vetted
 }
 
@@ -69,6 +71,19 @@ func (s Stack) Entries(ctx context.Context, from control.Reader, dialect warehou
 		return nil
 	})
 	return entries, err
+}
+
+// Extent is how many entries there are of some kind, and the last of them.
+type Extent struct {
+	Records int64 `json:"records"`
+	Last    int64 `json:"last_id" doc:"As up_to, it keeps records that arrive later out of an edit or a discard"`
+}
+
+// Measure counts the chosen entries.
+func (s Stack) Measure(ctx context.Context, from control.Reader, selection Selection) (extent Extent, err error) {
+	query := "select count(*), coalesce(max(_record), 0) from (" + s.Selected(selection) + ") chosen"
+	err = control.Select(from, query).Into(ctx, &extent.Records, &extent.Last)
+	return extent, err
 }
 
 // Cause is what many failed entries have in common.

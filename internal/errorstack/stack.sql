@@ -92,6 +92,8 @@ select _record from (
 ) package
 where _record > {{.Selection.After}} and __state <> 'waiting'
     {{with .Selection.IDs}} and _record in ({{range $i, $id := .}}{{if $i}}, {{end}}{{.}}{{end}}){{end}}
+    {{with .Selection.UpTo}} and _record <= {{.}}{{end}}
+    {{with .Selection.Cause}} and __state = 'failed' and split_part(__why, ': ', 1) = {{string .}}{{end}}
     {{with .Selection.State}} and __state = {{string (print .)}}{{end}}
     {{with .Selection.Step}} and __step = {{string (print .)}}{{end}}
     {{with .Selection.Reason}} and strpos(lower(__why), lower({{string .}})) > 0{{end}}

@@ -62,14 +62,31 @@ type Summary struct {
 
 // Run runs a query, on the rows as they were at asOf unless that is the zero time, and says how fresh they are.
 func (s *Service) Run(ctx context.Context, sql string, asOf time.Time, to Sink) (time.Time, error) {
+	summary, err := s.inTime(ctx, sql, asOf, s.plan.Project.Limits.QueryRows, to)
+	return summary.FreshAsOf, err
+}
+
+// First is Run for the first rows of a result, however many it has.
+func (s *Service) First(ctx context.Context, sql string, asOf time.Time, rows int64, to Sink) (time.Time, error) {
+	if rows > s.plan.Project.Limits.QueryRows {
+		return s.Run(ctx, sql, asOf, to)
+	}
+	summary, err := s.inTime(ctx, sql, asOf, rows, to)
+	if summary.Rows > rows {
+		err = nil
+	}
+	return summary.FreshAsOf, err
+}
+
+func (s *Service) inTime(ctx context.Context, sql string, asOf time.Time, mostRows int64, to Sink) (Summary, error) {
 	limits := s.plan.Project.Limits
 	limited, cancel := context.WithTimeout(ctx, limits.QueryTime)
 	defer cancel()
-	summary, err := s.run(limited, sqltext.Trim(sql), asOf, limits.QueryRows, to)
+	summary, err := s.run(limited, sqltext.Trim(sql), asOf, mostRows, to)
 	if err != nil && ctx.Err() == nil && limited.Err() != nil {
 		err = problem.New(problem.Timeout, "the query took longer than %s; narrow it, export it with a format, or raise limits.query_time", limits.QueryTime)
 	}
-	return summary.FreshAsOf, s.explain(err)
+	return summary, s.explain(err)
 }
 
 // Stream is Run without the limits on rows and time. It holds only a few rows in memory.

@@ -246,3 +246,9 @@ func Withdrawals(ctx context.Context, from control.Reader, source string) (map[i
 	}
 	return byRequest, err
 }
+
+// Withdrawn lists the requests of all sources that have been undone.
+func Withdrawn(ctx context.Context, from control.Reader) ([]staging.RequestRef, error) {
+	query := control.Select(from, "select source, request from freshet.withdrawals")
+	return control.Collect(ctx, query, func(r *staging.RequestRef) []any { return []any{&r.Source, &r.Number} })
+}

@@ -70,6 +70,7 @@ type Request struct {
 	Released  bool        // by an operator
 	DueAgain  bool        // it is undone, and its records have yet to be delivered once more
 
+	transferID    int // as it was read
 	sourceRequest int64
 	reachedBefore int64    // the transfer's position
 	shift         int64    // see batch

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -93,9 +94,19 @@ func (r *Request) save(ctx context.Context, tx control.Tx, t *plan.Transfer) err
 }
 
 func selectRequests(ctx context.Context, from control.Reader, t *plan.Transfer, clauses string) ([]Request, error) {
+	return selectAmong(ctx, from, []*plan.Transfer{t}, clauses)
+}
+
+func selectAmong(ctx context.Context, from control.Reader, transfers []*plan.Transfer, clauses string) ([]Request, error) {
+	byID, ids := map[int]*plan.Transfer{}, []string{}
+	for _, t := range transfers {
+		byID[t.ID], ids = t, append(ids, strconv.Itoa(t.ID))
+	}
 	columns, _ := new(Request).row()
-	query := fmt.Sprintf("select %s from freshet.requests where transfer = %d and %s", strings.Join(columns, ", "), t.ID, clauses)
-	requests, err := control.Collect(ctx, control.Select(from, query), func(r *Request) (targets []any) {
+	query := fmt.Sprintf("select transfer, %s from freshet.requests where transfer in (%s) and %s",
+		strings.Join(columns, ", "), strings.Join(ids, ", "), clauses)
+	requests, err := control.Collect(ctx, control.Select(from, query), func(r *Request) []any {
+		targets := []any{&r.transferID}
 		for _, c := range r.cells() {
 			targets = append(targets, c.target)
 		}
@@ -103,12 +114,21 @@ func selectRequests(ctx context.Context, from control.Reader, t *plan.Transfer, 
 	})
 	for i := range requests {
 		r := &requests[i]
-		r.Transfer = t
+		r.Transfer = byID[r.transferID]
 		if _, r.stored = r.row(); r.sourceRequest > 0 {
-			r.SourceRequest = staging.RequestID(t.From.Name, r.sourceRequest)
+			r.SourceRequest = staging.RequestID(r.Transfer.From.Name, r.sourceRequest)
 		}
 	}
 	return requests, err
+}
+
+// Newest lists the newest requests of some transfers, the newest first. An empty status stands for any.
+func Newest(ctx context.Context, from control.Reader, transfers []*plan.Transfer, status Status, limit int) ([]Request, error) {
+	if len(transfers) == 0 {
+		return nil, nil
+	}
+	const clauses = "%s in ('', status) order by opened_at desc, transfer, number desc limit %d"
+	return selectAmong(ctx, from, transfers, fmt.Sprintf(clauses, sqltext.String(string(status)), limit))
 }
 
 // FindRequest reads one of a transfer's requests.
