@@ -21,7 +21,7 @@ func TestEveryRouteNeedsAToken(t *testing.T) {
 	s := p.serve()
 	described := into[struct{ Paths map[string]map[string]any }](t, s.call(http.MethodGet, "/openapi.json", ""))
 	equal(t, "push and query are described", described.Paths["/v1/sources/{name}/records"] != nil && described.Paths["/v1/query"] != nil, true)
-	described.Paths["/openapi.json"], described.Paths["/"] = map[string]any{"get": nil}, map[string]any{"get": nil}
+	described.Paths["/openapi.json"] = map[string]any{"get": nil}
 	basic := func(password string) string {
 		return "Basic " + base64.StdEncoding.EncodeToString([]byte("anyone:"+password))
 	}

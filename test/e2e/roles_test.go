@@ -28,7 +28,7 @@ var (
 	pushRoutes = regexp.MustCompile(`^\w+ /v1/sources/\{name\}/(records|soap|files)$`)
 	dataRoutes = regexp.MustCompile(`^(POST /v1/(query|sign-in-links)|GET /v1/stores/\{name\}/feed)$`)
 	// These show no records.
-	watchRoutes = regexp.MustCompile(`^GET /(metrics|v1/(status|definitions|objects/\{name\}|requests|daemons|subscribers|chains|chains/\{name\}/runs|runs/\{id\}))$`)
+	watchRoutes = regexp.MustCompile(`^GET /(metrics|v1/(status|outline|definitions|objects/\{name\}|requests|daemons|subscribers|chains|chains/\{name\}/runs|runs/\{id\}))$`)
 	adminRoutes = regexp.MustCompile(`^\w+ /v1/(apply|drop|tokens.*|backup.*|stores/\{name\}/erase)$`)
 )
 
