@@ -13,7 +13,7 @@ import (
 
 	"freshet/internal/auth"
 	"freshet/internal/lifecycle"
-	"freshet/internal/sqltext"
+	"freshet/internal/query"
 	"freshet/internal/staging"
 )
 
@@ -182,16 +182,10 @@ func sourcesIn(r *http.Request) (uses []lifecycle.Object) {
 	return uses
 }
 
-// relationsIn takes every name in a query for a store or view.
-func relationsIn(r *http.Request) (uses []lifecycle.Object) {
-	query, err := peek[Query](r)
+func relationsIn(r *http.Request) []lifecycle.Object {
+	asked, err := peek[Query](r)
 	if err != nil {
 		return []lifecycle.Object{lifecycle.Everything}
 	}
-	for _, reference := range sqltext.References(query.SQL) {
-		for _, part := range reference.Parts {
-			uses = append(uses, lifecycle.Relation(part))
-		}
-	}
-	return uses
+	return query.Uses(asked.SQL)
 }

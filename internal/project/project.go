@@ -66,12 +66,14 @@ type Limits struct {
 	QueryRows  int64
 	PollWindow int64 // rows that a poll reads again and remembers
 	DirectRows int64 // that a query reads from a database through one direct transfer
+
+	SQLConnections int // over the PostgreSQL protocol
 }
 
 // DefaultLimits apply where the project file says nothing.
 var DefaultLimits = Limits{
 	Body: 256 << 20, Record: 16 << 20, Nesting: 128, Fields: 2000, QueryTime: time.Minute, QueryRows: 1_000_000,
-	PollWindow: 10_000_000, DirectRows: 100_000,
+	PollWindow: 10_000_000, DirectRows: 100_000, SQLConnections: 100,
 }
 
 // Object is what sources, stores, transfers and views have in common.

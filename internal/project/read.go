@@ -139,14 +139,15 @@ func (r *reader) readTop(root node) (includes []Text) {
 	known["alerts"] = r.alerts
 	known["limits"] = func(n node) {
 		r.read(n, settings{
-			"body":        parsed(r, &p.Limits.Body, sizeBetween("1B", "1TB")),
-			"record":      parsed(r, &p.Limits.Record, sizeBetween("1B", "1GB")), // offsets in a package have 32 bits
-			"nesting":     parsed(r, &p.Limits.Nesting, between(1, 5000)),        // the JSON parsers stop at 10,000
-			"fields":      parsed(r, &p.Limits.Fields, between(1, 1_000_000)),
-			"query_time":  parsed(r, &p.Limits.QueryTime, parseDuration),
-			"query_rows":  parsed(r, &p.Limits.QueryRows, atLeast(1)),
-			"poll_window": parsed(r, &p.Limits.PollWindow, atLeast(1)),
-			"direct_rows": parsed(r, &p.Limits.DirectRows, atLeast(1)),
+			"body":            parsed(r, &p.Limits.Body, sizeBetween("1B", "1TB")),
+			"record":          parsed(r, &p.Limits.Record, sizeBetween("1B", "1GB")), // offsets in a package have 32 bits
+			"nesting":         parsed(r, &p.Limits.Nesting, between(1, 5000)),        // the JSON parsers stop at 10,000
+			"fields":          parsed(r, &p.Limits.Fields, between(1, 1_000_000)),
+			"query_time":      parsed(r, &p.Limits.QueryTime, parseDuration),
+			"query_rows":      parsed(r, &p.Limits.QueryRows, atLeast(1)),
+			"poll_window":     parsed(r, &p.Limits.PollWindow, atLeast(1)),
+			"sql_connections": parsed(r, &p.Limits.SQLConnections, between(1, 10_000)),
+			"direct_rows":     parsed(r, &p.Limits.DirectRows, atLeast(1)),
 		})
 	}
 	r.read(root, known)

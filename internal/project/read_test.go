@@ -101,7 +101,7 @@ func TestEverySetting(t *testing.T) {
 	for _, text := range []string{everything, "\uFEFF" + strings.ReplaceAll(everything, "\n", "\r\n")} {
 		p := mustRead(t, text)
 		equal(t, []any{p.Warehouse, p.Timezone.String(), p.Memory, p.Limits}, []any{
-			"postgres://db/x", "Europe/Berlin", int64(512 << 20), Limits{1e9, 1 << 20, 9, 10, 36 * time.Hour, 1000, DefaultLimits.PollWindow, DefaultLimits.DirectRows},
+			"postgres://db/x", "Europe/Berlin", int64(512 << 20), Limits{1e9, 1 << 20, 9, 10, 36 * time.Hour, 1000, DefaultLimits.PollWindow, DefaultLimits.DirectRows, DefaultLimits.SQLConnections},
 		})
 		equal(t, *p.Sources[0], Source{
 			Object: Object{Name: "web", Description: "Bookings", At: line(6)},

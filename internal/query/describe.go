@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strings"
 
+	"freshet/internal/lifecycle"
+	"freshet/internal/problem"
 	"freshet/internal/record"
 	"freshet/internal/sqltext"
 	"freshet/internal/warehouse"
@@ -43,10 +45,8 @@ func (s *Service) bind(ctx context.Context, sql string) ([]warehouse.Relation, [
 	if ok {
 		return known.relations, known.columns, s.holdToScope(ctx, known.relations)
 	}
-	relations, err := s.plan.Vet(ctx, s.engine, sql)
+	relations, err := s.vet(ctx, sql)
 	if err != nil {
-		return nil, nil, s.withinScope(ctx, sql, err)
-	} else if err := s.holdToScope(ctx, relations); err != nil {
 		return nil, nil, err
 	}
 	columns, err := s.engine.Describe(ctx, sql)
@@ -61,10 +61,57 @@ func (s *Service) bind(ctx context.Context, sql string) ([]warehouse.Relation, [
 	return relations, columns, err
 }
 
+func (s *Service) vet(ctx context.Context, sql string) ([]warehouse.Relation, error) {
+	relations, err := s.plan.Vet(ctx, s.engine, sql)
+	if err != nil {
+		return nil, s.withinScope(ctx, sql, err)
+	}
+	return relations, s.holdToScope(ctx, relations)
+}
+
+// selecting gives the SELECT that answers a statement.
+func (s *Service) selecting(ctx context.Context, statement Statement) (_ Statement, err error) {
+	if statement.SQL = sqltext.Trim(statement.SQL); statement.SQL == "" {
+		return statement, problem.New(problem.Invalid, "the query is empty")
+	}
+	if query, ok := described(statement.SQL); ok {
+		statement.SQL, err = s.description(ctx, Statement{query, statement.Parameters}.Sample(s.engine.Dialect()))
+	}
+	return statement, err
+}
+
+// Prepare holds a statement to the sandbox without running it. It fills in the types that its parameters lack, and
+// gives the columns of its result.
+func (s *Service) Prepare(ctx context.Context, statement Statement) ([]Column, error) {
+	err := statement.Infer(ctx, s.engine, func(sql string) error {
+		_, err := s.vet(ctx, sql)
+		return err
+	})
+	if err == nil {
+		statement, err = s.selecting(ctx, statement)
+	}
+	if err != nil {
+		return nil, s.explain(err)
+	}
+	_, bound, err := s.bind(ctx, statement.Sample(s.engine.Dialect()))
+	columns, _, _ := AsText(s.engine.Dialect(), bound, "")
+	return columns, s.explain(err)
+}
+
+// Uses says what must not change while a query runs. It takes every name in it for a store or view.
+func Uses(sql string) (uses []lifecycle.Object) {
+	for _, reference := range sqltext.References(sql) {
+		for _, part := range reference.Parts {
+			uses = append(uses, lifecycle.Relation(part))
+		}
+	}
+	return uses
+}
+
 // description is a query that lists the columns of another.
 func (s *Service) description(ctx context.Context, sql string) (string, error) {
 	_, bound, err := s.bind(ctx, sql)
-	columns, _, _ := s.asText(bound, sql)
+	columns, _, _ := AsText(s.engine.Dialect(), bound, sql)
 	rows := make([]string, len(columns))
 	for i, column := range columns {
 		name := s.engine.Dialect().Cast(sqltext.String(column.Name), record.Type{Kind: record.Text})

@@ -42,10 +42,14 @@ func New(transfers *transfer.Runner, heardUpTo HeardUpTo) *Service {
 	}
 }
 
+// Plan has the stores and views that the service reads.
+func (s *Service) Plan() *plan.Plan { return s.plan }
+
 // Column is a column of a result. TypeName is that of Type, or the engine's for values that are given as text.
 type Column struct {
 	record.Column
 	TypeName string
+	Native   string // as in warehouse.Column
 }
 
 // Sink takes a result. Its methods run inside the read, so they have to be quick, and must not wait for a client.
@@ -62,7 +66,12 @@ type Summary struct {
 
 // Run runs a query, on the rows as they were at asOf unless that is the zero time, and says how fresh they are.
 func (s *Service) Run(ctx context.Context, sql string, asOf time.Time, to Sink) (time.Time, error) {
-	summary, err := s.inTime(ctx, sql, asOf, s.plan.Project.Limits.QueryRows, to)
+	return s.RunStatement(ctx, Statement{SQL: sql}, asOf, to)
+}
+
+// RunStatement is Run for a query with parameters.
+func (s *Service) RunStatement(ctx context.Context, statement Statement, asOf time.Time, to Sink) (time.Time, error) {
+	summary, err := s.inTime(ctx, statement, asOf, s.plan.Project.Limits.QueryRows, to)
 	return summary.FreshAsOf, err
 }
 
@@ -71,18 +80,18 @@ func (s *Service) First(ctx context.Context, sql string, asOf time.Time, rows in
 	if rows > s.plan.Project.Limits.QueryRows {
 		return s.Run(ctx, sql, asOf, to)
 	}
-	summary, err := s.inTime(ctx, sql, asOf, rows, to)
+	summary, err := s.inTime(ctx, Statement{SQL: sql}, asOf, rows, to)
 	if summary.Rows > rows {
 		err = nil
 	}
 	return summary.FreshAsOf, err
 }
 
-func (s *Service) inTime(ctx context.Context, sql string, asOf time.Time, mostRows int64, to Sink) (Summary, error) {
+func (s *Service) inTime(ctx context.Context, statement Statement, asOf time.Time, mostRows int64, to Sink) (Summary, error) {
 	limits := s.plan.Project.Limits
 	limited, cancel := context.WithTimeout(ctx, limits.QueryTime)
 	defer cancel()
-	summary, err := s.run(limited, sqltext.Trim(sql), asOf, mostRows, to)
+	summary, err := s.run(limited, statement, asOf, mostRows, to)
 	if err != nil && ctx.Err() == nil && limited.Err() != nil {
 		err = problem.New(problem.Timeout, "the query took longer than %s; narrow it, export it with a format, or raise limits.query_time", limits.QueryTime)
 	}
@@ -91,7 +100,7 @@ func (s *Service) inTime(ctx context.Context, sql string, asOf time.Time, mostRo
 
 // Stream is Run without the limits on rows and time. It holds only a few rows in memory.
 func (s *Service) Stream(ctx context.Context, sql string, asOf time.Time, to Sink) (Summary, error) {
-	summary, err := s.run(ctx, sqltext.Trim(sql), asOf, allRows, to)
+	summary, err := s.run(ctx, Statement{SQL: sql}, asOf, allRows, to)
 	return summary, s.explain(err)
 }
 
@@ -105,15 +114,12 @@ func (s *Service) explain(err error) error {
 	return err
 }
 
-func (s *Service) run(ctx context.Context, sql string, asOf time.Time, mostRows int64, to Sink) (summary Summary, err error) {
-	if sql == "" {
-		return summary, problem.New(problem.Invalid, "the query is empty")
+func (s *Service) run(ctx context.Context, statement Statement, asOf time.Time, mostRows int64, to Sink) (summary Summary, err error) {
+	if statement, err = s.selecting(ctx, statement); err != nil {
+		return summary, err
 	}
-	if query, ok := described(sql); ok {
-		if sql, err = s.description(ctx, query); err != nil {
-			return summary, err
-		}
-	}
+	dialect := s.engine.Dialect()
+	sql := statement.Sample(dialect)
 	relations, bound, err := s.bind(ctx, sql)
 	if err != nil {
 		return summary, err
@@ -129,7 +135,8 @@ func (s *Service) run(ctx context.Context, sql string, asOf time.Time, mostRows 
 	if err != nil {
 		return summary, err
 	}
-	columns, types, texts := s.asText(bound, sql)
+	sql, args := statement.Bound(dialect)
+	columns, types, texts := AsText(dialect, bound, sql)
 	if mostRows < allRows {
 		texts = fmt.Sprint(texts, " limit ", mostRows+1)
 	}
@@ -153,14 +160,14 @@ func (s *Service) run(ctx context.Context, sql string, asOf time.Time, mostRows 
 					"or raise limits.query_rows", mostRows)
 			}
 			return to.Row(values)
-		})
+		}, args...)
 	})
 	summary.FreshAsOf = earliest(summary.FreshAsOf, upTo)
 	return summary, err
 }
 
-// asText wraps a query so that it gives every value as text.
-func (s *Service) asText(bound []warehouse.Column, sql string) (columns []Column, types []record.Type, wrapped string) {
+// AsText wraps a query so that it gives every value as text.
+func AsText(dialect warehouse.Dialect, bound []warehouse.Column, sql string) (columns []Column, types []record.Type, wrapped string) {
 	var aliases, texts []string
 	for i, column := range bound {
 		alias := fmt.Sprint("c", i)
@@ -175,8 +182,8 @@ func (s *Service) asText(bound []warehouse.Column, sql string) (columns []Column
 		case column.Native == "hugeint":
 			t, name = record.Type{Kind: record.BigInt}, "bigint" // DuckDB's sums of integers, which are numbers like them
 		}
-		columns, types = append(columns, Column{record.Column{Name: column.Name, Type: t}, name}), append(types, t)
-		aliases, texts = append(aliases, alias), append(texts, s.engine.Dialect().Text(value, t))
+		columns, types = append(columns, Column{record.Column{Name: column.Name, Type: t}, name, column.Native}), append(types, t)
+		aliases, texts = append(aliases, alias), append(texts, dialect.Text(value, t))
 	}
 	const wrapper = "select %s from %s result(%s)"
 	return columns, types, fmt.Sprintf(wrapper, strings.Join(texts, ", "), warehouse.Subquery(sql), strings.Join(aliases, ", "))

@@ -2,6 +2,7 @@ package sqltext
 
 import (
 	"regexp"
+	"strconv"
 	"strings"
 )
 
@@ -13,6 +14,52 @@ var token = regexp.MustCompile(`(?s)--[^\r\n]*|/\*|[eE]'(?:[^'\\]|\\.|'')*'|'(?:
 type span struct {
 	start, end int
 	unclosed   bool // a quote or comment that runs to the end of the text
+}
+
+// Token is a word, a constant or a sign, with the space and the comments before it.
+type Token struct{ Before, Text string }
+
+// Tokens splits SQL. Each character of an operator is a token of its own, but :: and a parameter such as $1 are one.
+func Tokens(sql string) (tokens []Token) {
+	var last span
+	for _, at := range scan(sql) {
+		text, previous := sql[at.start:at.end], sql[last.start:last.end]
+		if at.start == last.end && (previous == ":" && text == ":" || previous == "$" && strings.Trim(text, "0123456789") == "") {
+			last.end = at.end
+			tokens[len(tokens)-1].Text = sql[last.start:last.end]
+			continue
+		}
+		tokens, last = append(tokens, Token{sql[last.end:at.start], text}), at
+	}
+	return tokens
+}
+
+// Parameter gives n for the token $n, and otherwise 0.
+func (t Token) Parameter() int {
+	if digits, ok := strings.CutPrefix(t.Text, "$"); ok {
+		n, _ := strconv.Atoi(digits)
+		return n
+	}
+	return 0
+}
+
+// Name gives the identifier or keyword that the token is, in lower case unless it is quoted, or else "".
+func (t Token) Name() string {
+	name, ok := unquote(t.Text)
+	if !ok {
+		return ""
+	} else if name == t.Text {
+		return strings.ToLower(name)
+	}
+	return name
+}
+
+// Constant gives the text of a constant in plain single quotes.
+func (t Token) Constant() (text string, ok bool) {
+	if len(t.Text) < 2 || t.Text[0] != '\'' || strings.Count(t.Text, "'")%2 == 1 {
+		return "", false
+	}
+	return strings.ReplaceAll(t.Text[1:len(t.Text)-1], "''", "'"), true
 }
 
 // scan lists the tokens that are not comments.

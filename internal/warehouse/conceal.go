@@ -51,6 +51,11 @@ func (e concealingEngine) Describe(ctx context.Context, query string) ([]Column,
 	return columns, e.conceal.in(err)
 }
 
+func (e concealingEngine) Parameters(ctx context.Context, query string) ([]Column, error) {
+	types, err := e.Engine.Parameters(ctx, query)
+	return types, e.conceal.in(err)
+}
+
 func (e concealingEngine) Inspect(ctx context.Context, query string) ([]Relation, error) {
 	relations, err := e.Engine.Inspect(ctx, query)
 	return relations, e.conceal.in(err)

@@ -30,22 +30,30 @@ func ScanValues(ctx context.Context, query control.Statement, types []record.Typ
 
 // Streamer is a reader whose Query would hold a whole result in memory, and which has another way for text columns.
 type Streamer interface {
-	StreamTexts(ctx context.Context, query string, visit func([]record.Value) error) error
+	StreamTexts(ctx context.Context, query string, visit func([]record.Value) error, args ...record.Value) error
 }
 
 // StreamValues is ScanValues for a result of any size. If visit fails, the rest is not computed, and the read is over.
-func StreamValues(ctx context.Context, from control.Reader, query string, types []record.Type, visit func([]record.Value) error) error {
+func StreamValues(ctx context.Context, from control.Reader, query string, types []record.Type, visit func([]record.Value) error,
+	args ...record.Value,
+) error {
 	if streamer, ok := from.(Streamer); ok {
 		return streamer.StreamTexts(ctx, query, func(values []record.Value) error {
 			for i, t := range types {
 				values[i].Text = standardForm(values[i].Text, t)
 			}
 			return visit(values)
-		})
+		}, args...)
+	}
+	texts := make([]any, len(args))
+	for i, arg := range args {
+		if arg.Set {
+			texts[i] = arg.Text
+		}
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	return ScanValues(ctx, control.Select(from, query), types, func(values []record.Value) error {
+	return ScanValues(ctx, control.Select(from, query, texts...), types, func(values []record.Value) error {
 		err := visit(values)
 		if err != nil {
 			cancel() // or closing the rows would read them all

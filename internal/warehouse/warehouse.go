@@ -7,6 +7,7 @@ package warehouse
 import (
 	"context"
 	"errors"
+	"time"
 
 	"freshet/internal/control"
 	"freshet/internal/record"
@@ -23,6 +24,8 @@ type Engine interface {
 	Read(ctx context.Context, work func(control.Reader) error) error
 	// Describe binds a query without running it. A query that the engine rejects gives a *SQLError.
 	Describe(ctx context.Context, query string) ([]Column, error)
+	// Parameters gives the types that the engine infers for $1, $2 and so on. One that it cannot infer has no Native.
+	Parameters(ctx context.Context, query string) ([]Column, error)
 	// Inspect is the engine's part of the sandbox. It accepts exactly one SELECT that calls only harmless functions, and
 	// lists the relations that it names. Anything else is a problem of kind Forbidden, or a *SQLError.
 	Inspect(ctx context.Context, query string) ([]Relation, error)
@@ -32,6 +35,19 @@ type Engine interface {
 	Blame(err error) error
 	Dialect() Dialect
 	Close() error
+}
+
+type zoneKey struct{}
+
+// InZone gives a context whose reads have another time zone than the project's.
+func InZone(ctx context.Context, zone *time.Location) context.Context {
+	return context.WithValue(ctx, zoneKey{}, zone.String())
+}
+
+// ZoneOf gives the name of the zone that InZone has set, or "".
+func ZoneOf(ctx context.Context) string {
+	name, _ := ctx.Value(zoneKey{}).(string)
+	return name
 }
 
 // Tx is a write transaction. Its work tables are private to it and end with it. They hide a store or view of the same
@@ -61,6 +77,7 @@ var ErrAborted = errors.New("the transaction was aborted")
 type SQLError struct {
 	Message string // the engine's words, on one line, without an excerpt of the statement
 	Data    bool   // some value caused it; otherwise the statement itself is wrong
+	State   string // the SQLSTATE, if one is known
 }
 
 func (e *SQLError) Error() string { return e.Message }

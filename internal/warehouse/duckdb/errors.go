@@ -2,6 +2,7 @@ package duckdb
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/duckdb/duckdb-go/v2"
@@ -35,7 +36,22 @@ func blame(err error) error {
 		return err
 	}
 	message, _, _ = strings.Cut(message, "\n\nLINE ")
-	return warehouse.NewSQLError(message, data)
+	rejected := warehouse.NewSQLError(message, data)
+	if i := slices.IndexFunc(states, func(s state) bool { return s.kind == kind && strings.Contains(message, s.words) }); i >= 0 {
+		rejected.State = states[i].code
+	}
+	return rejected
+}
+
+// state is the SQLSTATE of the errors of a kind that have some words.
+type state struct{ kind, words, code string }
+
+var states = []state{
+	{"Parser", "", "42601"}, {"Binder", "Referenced column", "42703"}, {"Binder", "does not have a column", "42703"},
+	{"Binder", "No function matches", "42883"}, {"Binder", "GROUP BY", "42803"}, {"Binder", "Ambiguous", "42702"},
+	{"Catalog", "Function with name", "42883"}, {"Catalog", "Type with name", "42704"}, {"Not implemented", "", "0A000"},
+	{"Conversion", "out of range", "22003"}, {"Conversion", "", "22P02"}, {"Out of Range", "", "22003"},
+	{"Divide by Zero", "", "22012"}, {"Invalid Input", "ivision by zero", "22012"},
 }
 
 // ownFailure gives DuckDB's error if no statement is to blame for it. The other errors can quote users' text, so

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/duckdb/duckdb-go/v2"
+
 	"freshet/internal/control"
 	"freshet/internal/warehouse"
 )
@@ -33,7 +35,7 @@ func (e *Engine) Inspect(ctx context.Context, query string) ([]warehouse.Relatio
 		return nil, warehouse.NewSQLError("the query cannot be checked: "+err.Error(), false)
 	}
 	if parsed.ErrorType == "parser" {
-		return nil, warehouse.NewSQLError(parsed.ErrorMessage, false)
+		return nil, blame(&duckdb.Error{Msg: "Parser Error: " + parsed.ErrorMessage})
 	}
 	if len(parsed.Statements) != 1 {
 		return nil, warehouse.ErrNotOneSelect

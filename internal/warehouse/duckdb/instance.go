@@ -81,6 +81,7 @@ func setupScript(options Options) string {
 		"use warehouse",
 		"set session preserve_insertion_order = false",
 		"set allowed_directories = ["+sqltext.String(file+scrubSuffix)+"]",
+		"set allowed_configs = ['TimeZone']", // for warehouse.InZone
 		"set enable_external_access = false",
 		"set lock_configuration = true",
 	), "; ")

@@ -6,6 +6,8 @@ import (
 	"database/sql/driver"
 
 	"freshet/internal/control"
+	"freshet/internal/sqltext"
+	"freshet/internal/warehouse"
 )
 
 // session is a connection whose errors the instance gets to see.
@@ -27,12 +29,17 @@ func (s session) exec(ctx context.Context, statement string, args ...any) (int64
 // Read implements warehouse.Engine. Work must not wait for a Write, which may be waiting for it: see checkpoint.go.
 func (e *Engine) Read(ctx context.Context, work func(control.Reader) error) error {
 	return e.withReader(ctx, func(s session) error {
+		begin, end := "begin transaction read only", "rollback"
+		if zone := warehouse.ZoneOf(ctx); zone != "" {
+			const set = "; set session TimeZone = " // RESET would give the machine's zone, not the project's
+			begin, end = begin+set+sqltext.String(zone), end+set+sqltext.String(e.options.Zone.String())
+		}
 		defer func() {
-			if _, err := s.exec(context.WithoutCancel(ctx), "rollback"); err != nil {
+			if _, err := s.exec(context.WithoutCancel(ctx), end); err != nil {
 				_ = s.conn.Raw(func(any) error { return driver.ErrBadConn }) // which makes the pool drop it
 			}
 		}()
-		if _, err := s.exec(ctx, "begin transaction read only"); err != nil {
+		if _, err := s.exec(ctx, begin); err != nil {
 			return err
 		}
 		return work(s)

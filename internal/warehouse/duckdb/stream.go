@@ -18,11 +18,11 @@ import (
 // can stream, so this file asks it to, through the C interface and on the driver's connection.
 
 // StreamTexts implements warehouse.Streamer.
-func (s session) StreamTexts(ctx context.Context, query string, visit func([]record.Value) error) error {
+func (s session) StreamTexts(ctx context.Context, query string, visit func([]record.Value) error, args ...record.Value) error {
 	err := s.conn.Raw(func(driverConn any) error {
 		conn := driverConn.(directConn).handle
 		defer interruptWith(ctx, conn)()
-		return stream(ctx, conn, query, visit)
+		return stream(ctx, conn, query, args, visit)
 	})
 	if err != nil && ctx.Err() != nil {
 		return ctx.Err()
@@ -51,11 +51,18 @@ func interruptWith(ctx context.Context, conn bindings.Connection) (stop func()) 
 	}
 }
 
-func stream(ctx context.Context, conn bindings.Connection, query string, visit func([]record.Value) error) error {
+func stream(ctx context.Context, conn bindings.Connection, query string, args []record.Value, visit func([]record.Value) error) error {
 	var statement bindings.PreparedStatement
 	defer bindings.DestroyPrepare(&statement)
 	if bindings.Prepare(conn, query, &statement) == bindings.StateError {
 		return &duckdb.Error{Msg: bindings.PrepareError(statement)}
+	}
+	for i, arg := range args { // one that cannot be bound is missed when the statement runs
+		if arg.Set {
+			bindings.BindVarchar(statement, bindings.IdxT(i+1), arg.Text)
+		} else {
+			bindings.BindNull(statement, bindings.IdxT(i+1))
+		}
 	}
 	var result bindings.Result
 	defer bindings.DestroyResult(&result)

@@ -23,42 +23,62 @@ const describeTypes = `
 // Describe implements warehouse.Engine.
 func (e *Engine) Describe(ctx context.Context, query string) (columns []warehouse.Column, err error) {
 	err = within(ctx, e.readers, "begin read only", func(s session) error {
-		fields, err := s.parse(ctx, query)
+		described, err := s.parse(ctx, query)
 		if err != nil {
 			return err
 		}
-		types, modifiers := make([]int64, len(fields)), make([]int32, len(fields))
-		for i, field := range fields {
-			types[i], modifiers[i] = int64(field.DataTypeOID), field.TypeModifier
-		}
-		return control.Select(s, describeTypes, types, modifiers).Each(ctx, func(rows *sql.Rows) error {
-			column, isText := warehouse.Column{Name: fields[len(columns)].Name}, false
-			err := rows.Scan(&column.Native, &column.Nested, &isText)
-			if isText {
-				column.Type = record.Type{Kind: record.Text}
-			} else if !column.Nested {
-				column.Type = typeOf(column.Native)
-			}
-			columns = append(columns, column)
-			return err
-		})
+		columns, err = s.columnsOf(ctx, described.Fields)
+		return err
 	})
 	return columns, blame(err)
 }
 
-// parse has the server analyse one statement, and gives the columns of its result.
-func (s session) parse(ctx context.Context, query string) (fields []pgconn.FieldDescription, err error) {
+// Parameters implements warehouse.Engine.
+func (e *Engine) Parameters(ctx context.Context, query string) (types []warehouse.Column, err error) {
+	err = within(ctx, e.readers, "begin read only", func(s session) error {
+		described, err := s.parse(ctx, query)
+		if err != nil {
+			return err
+		}
+		var fields []pgconn.FieldDescription
+		for _, oid := range described.ParamOIDs {
+			fields = append(fields, pgconn.FieldDescription{DataTypeOID: oid, TypeModifier: -1})
+		}
+		types, err = s.columnsOf(ctx, fields)
+		return err
+	})
+	return types, blame(err)
+}
+
+func (s session) columnsOf(ctx context.Context, fields []pgconn.FieldDescription) (columns []warehouse.Column, err error) {
+	types, modifiers := make([]int64, len(fields)), make([]int32, len(fields))
+	for i, field := range fields {
+		types[i], modifiers[i] = int64(field.DataTypeOID), field.TypeModifier
+	}
+	err = control.Select(s, describeTypes, types, modifiers).Each(ctx, func(rows *sql.Rows) error {
+		column, isText := warehouse.Column{Name: fields[len(columns)].Name}, false
+		err := rows.Scan(&column.Native, &column.Nested, &isText)
+		if isText {
+			column.Type = record.Type{Kind: record.Text}
+		} else if !column.Nested {
+			column.Type = typeOf(column.Native)
+		}
+		columns = append(columns, column)
+		return err
+	})
+	return columns, err
+}
+
+// parse has the server analyse one statement, and gives its parameters and the columns of its result.
+func (s session) parse(ctx context.Context, query string) (described *pgconn.StatementDescription, err error) {
 	if err := warehouse.CheckText(query); err != nil {
 		return nil, err
 	}
 	err = s.raw(func(conn *pgx.Conn) error {
-		described, err := conn.PgConn().Prepare(ctx, "", query, nil)
-		if err == nil {
-			fields = described.Fields
-		}
+		described, err = conn.PgConn().Prepare(ctx, "", query, nil)
 		return err
 	})
-	return fields, err
+	return described, err
 }
 
 // typeNames has the types that the project file calls by another name, or holds in a wider one.

@@ -13,6 +13,7 @@ import (
 
 	"freshet/internal/control"
 	"freshet/internal/record"
+	"freshet/internal/sqltext"
 	"freshet/internal/warehouse"
 )
 
@@ -50,7 +51,11 @@ func (e *Engine) Close() error { return errors.Join(e.readers.Close(), e.writers
 
 // Read implements warehouse.Engine. When ctx ends, pgx cancels the query on the server.
 func (e *Engine) Read(ctx context.Context, work func(control.Reader) error) error {
-	return within(ctx, e.readers, "begin isolation level repeatable read read only", func(s session) error {
+	begin := "begin isolation level repeatable read read only"
+	if zone := warehouse.ZoneOf(ctx); zone != "" {
+		begin += "; set local time zone " + sqltext.String(zone)
+	}
+	return within(ctx, e.readers, begin, func(s session) error {
 		return work(s)
 	})
 }
@@ -81,7 +86,9 @@ func blame(err error) error {
 	if strings.HasPrefix(failure.Hint, "Perhaps you meant") {
 		message += ". " + failure.Hint
 	}
-	return warehouse.NewSQLError(message, data)
+	rejected := warehouse.NewSQLError(message, data)
+	rejected.State = failure.Code
+	return rejected
 }
 
 // Dialect implements warehouse.Engine.
