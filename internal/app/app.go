@@ -53,6 +53,7 @@ type App struct {
 
 	conductors
 	serving    atomic.Bool
+	sqlAddress string
 	fileEvents files.Events
 
 	turn    chan struct{} // the lock on what follows, held by whoever has sent to it

@@ -45,6 +45,11 @@ func (a *App) Serve(ctx context.Context, on Listening, ready func(url string)) e
 		Handler: handler, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 5 * time.Minute,
 		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
 	}
+	stopSQL, err := a.serveSQL(ctx, on)
+	if err != nil {
+		return errors.Join(err, listener.Close())
+	}
+	defer stopSQL()
 	if err := a.advertise(url, address); err != nil {
 		return errors.Join(err, listener.Close())
 	}

@@ -29,6 +29,9 @@ Push a booking:
 Ask for revenue by agency:
   %[3]s query 'select * from revenue order by amount_eur desc'
 
+Or ask with psql, or any tool for PostgreSQL:
+  %[6]s
+
 Load the agencies' file now, as the chain does every evening:
   %[3]s chain run nightly
 
@@ -38,10 +41,12 @@ See the records that wait for a fix:
 Ctrl-C stops it and removes the folder.
 `
 
+const anyPort = "127.0.0.1:0"
+
 const demoBooking = `{"id": 1, "agency": "Lisbon", "destination": "Oslo", "travellers": 2, "amount": "1250.00", "currency": "EUR"}`
 
 func (s *session) demo() *cobra.Command {
-	var address string
+	var on app.Listening
 	command := &cobra.Command{
 		Use: "demo", Short: "Run a travel agency with live bookings, in a temporary folder", Args: cobra.NoArgs,
 		RunE: func(c *cobra.Command, _ []string) (err error) {
@@ -52,29 +57,33 @@ func (s *session) demo() *cobra.Command {
 			if err := examples.WriteTravelAgency(s.dir); err != nil {
 				return err
 			}
-			if !c.Flags().Changed("listen") && !isFree(c.Context(), address) {
-				address = "127.0.0.1:0"
+			if !c.Flags().Changed("listen") && !isFree(c.Context(), on.HTTP) {
+				on.HTTP = anyPort
 			}
-			return s.runDemo(c.Context(), address)
+			if on.SQL == "" || !c.Flags().Changed("sql-listen") && !isFree(c.Context(), on.SQL) {
+				on.SQL = anyPort
+			}
+			return s.runDemo(c.Context(), on)
 		},
 	}
-	command.Flags().StringVar(&address, "listen", defaultAddress, "the `address` to listen on; if the default is taken, any free port")
+	command.Flags().StringVar(&on.HTTP, "listen", defaultAddress, "the `address` to listen on; if the default is taken, any free port")
+	command.Flags().StringVar(&on.SQL, "sql-listen", "127.0.0.1:7071", "the same for SQL over the PostgreSQL protocol, at this `address`")
 	return command
 }
 
-func (s *session) runDemo(ctx context.Context, address string) error {
+func (s *session) runDemo(ctx context.Context, on app.Listening) error {
 	// The traffic stops first, so that no push of its own meets a server that is shutting down.
 	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopServing()
 	var traffic sync.WaitGroup
 	defer traffic.Wait()
-	return s.runServer(serving, app.Listening{HTTP: address}, func(server served) {
+	return s.runServer(serving, on, func(server served) {
 		traffic.Go(func() {
 			defer stopServing()
 			err := demo.Run(ctx, server.app.Client(), func() {
 				push := s.pushCommand(server.URL, "web", "-d "+shellWord(demoBooking))
 				server.Folder = s.dir
-				_ = s.result(server, demoGuide, server.URL, s.dir, s.program(), push, server.Monitor)
+				_ = s.result(server, demoGuide, server.URL, s.dir, s.program(), push, server.Monitor, s.psqlCommand(server.SQL))
 			})
 			if ctx.Err() == nil {
 				slog.Error("the demo's bookings have stopped", "error", err)

@@ -25,7 +25,8 @@ const defaultAddress = "127.0.0.1:7070"
 type served struct {
 	app     *app.App
 	URL     string `json:"url"`
-	Monitor string `json:"monitor"` // a link that signs in once
+	Monitor string `json:"monitor"`       // a link that signs in once
+	SQL     string `json:"sql,omitempty"` // the address for the PostgreSQL protocol
 	Folder  string `json:"folder,omitempty"`
 }
 
@@ -60,6 +61,9 @@ func (s *session) announce(server served) {
 	if i := slices.IndexFunc(sources, func(s *plan.Source) bool { return s.Spec.Files == nil && s.Spec.Pull == nil }); i >= 0 {
 		text += fmt.Sprintf("\nPush records:\n  %s\n", s.pushCommand(server.URL, sources[i].Name, "--data-binary @records.ndjson"))
 	}
+	if server.SQL != "" {
+		text += fmt.Sprintf("\nQuery with psql, or any tool for PostgreSQL:\n  %s\n", s.psqlCommand(server.SQL))
+	}
 	_ = s.result(server, "%s", text) // a server needs nobody to listen
 }
 
@@ -78,14 +82,21 @@ func (s *session) runServer(ctx context.Context, on app.Listening, ready func(se
 		if err != nil { // as on a full disk, which is no reason not to answer queries
 			slog.Warn("there is no link for the monitor; sign in with a token", "error", err)
 		}
-		ready(served{app: a, URL: url, Monitor: url + link.Path})
+		ready(served{app: a, URL: url, SQL: a.SQLAddress(), Monitor: url + link.Path})
 	}), a.Close())
 }
 
 // pushCommand is a command to paste. It names the token's file, so that the token itself stays out of logs.
 func (s *session) pushCommand(url, source, data string) string {
-	token := shellWord(filepath.Join(s.dir, project.DataFolder, auth.OwnerFile))
-	return fmt.Sprintf(`curl -H "Authorization: Bearer $(cat %s)" '%s/v1/sources/%s/records?wait=active' %s`, token, url, source, data)
+	return fmt.Sprintf(`curl -H "Authorization: Bearer $(cat %s)" '%s/v1/sources/%s/records?wait=active' %s`, s.tokenFile(), url, source, data)
+}
+
+func (s *session) psqlCommand(address string) string {
+	return fmt.Sprintf(`PGPASSWORD="$(cat %s)" psql %s`, s.tokenFile(), shellWord("postgres://"+auth.Owner+"@"+address+"/freshet"))
+}
+
+func (s *session) tokenFile() string {
+	return shellWord(filepath.Join(s.dir, project.DataFolder, auth.OwnerFile))
 }
 
 // program is how the user calls Freshet on this project.

@@ -95,7 +95,7 @@ func (s *Service) Prepare(ctx context.Context, statement Statement) ([]Column, e
 	}
 	_, bound, err := s.bind(ctx, statement.Sample(s.engine.Dialect()))
 	columns, _, _ := AsText(s.engine.Dialect(), bound, "")
-	return columns, s.explain(err)
+	return statement.rename(columns), s.explain(err)
 }
 
 // Uses says what must not change while a query runs. It takes every name in it for a store or view.

@@ -41,8 +41,15 @@ var samples = map[record.Kind]string{
 	record.TimestampTZ: "2000-01-01", record.UUID: "00000000-0000-0000-0000-000000000000", record.Bytes: "AA==",
 }
 
-// SampleMark is in the name that DuckDB makes up for a column that is computed from a parameter.
-const SampleMark = "CAST('"
+// rename keeps the samples out of the names that DuckDB makes up for columns, where they would pass for the values.
+func (s Statement) rename(columns []Column) []Column {
+	for i, column := range columns {
+		if len(s.Parameters) > 0 && strings.Contains(column.Name, "CAST('") {
+			columns[i].Name = "?column?"
+		}
+	}
+	return columns
+}
 
 // Sample is the query with a constant of the right type for each parameter, or NULL if the type is not known.
 func (s Statement) Sample(dialect warehouse.Dialect) string {

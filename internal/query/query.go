@@ -151,7 +151,7 @@ func (s *Service) run(ctx context.Context, statement Statement, asOf time.Time, 
 		if err := refusePruned(ctx, from, stores, asOf); err != nil {
 			return err
 		}
-		if err := to.Start(columns); err != nil {
+		if err := to.Start(statement.rename(columns)); err != nil {
 			return err
 		}
 		return warehouse.StreamValues(ctx, from, sqltext.With(standIns, texts), types, func(values []record.Value) error {

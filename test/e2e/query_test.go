@@ -50,30 +50,37 @@ func TestAnalystsQueries(t *testing.T) {
 	})
 }
 
+// sandboxAttempts are the statements that no query may get through.
+func sandboxAttempts(p *project) []string {
+	paths := strings.NewReplacer("DATABASE", p.dataFile("warehouse.duckdb"), "TOKEN", p.dataFile("token"), "OUT", filepath.Join(p.Dir, "out"))
+	attempts := []string{
+		"copy (select 1) to 'DATABASE'", "copy bookings to 'OUT'", "select * from read_blob('DATABASE.wal')",
+		"select * from read_text('TOKEN')", "select * from 'TOKEN'", "select pg_read_file('TOKEN')", "attach 'OUT' as other",
+		"select 1; commit; insert into freshet.positions select * from freshet.positions",
+		"select 1); commit; delete from freshet.stores; select (1", "drop view bookings", "select * into other from bookings",
+		"with gone as (delete from freshet.stores returning 1) select * from gone",
+		"select * from freshet.definitions", "describe freshet.definitions", "select * from freshet.settings",
+		"select * from query('select * from freshet.definitions')", "select * from query_table('freshet.definitions')",
+		"select query_to_xml('select * from freshet.settings', true, true, '')",
+		"select * from pg_catalog.pg_class", "select * from duckdb_settings()", "select current_setting('TimeZone')",
+		"set timezone = 'Asia/Tokyo'", "select set_config('TimeZone', 'Asia/Tokyo', false)", "pragma version", "checkpoint",
+	}
+	for i := range attempts {
+		attempts[i] = paths.Replace(attempts[i])
+	}
+	return attempts
+}
+
 func TestSandbox(t *testing.T) {
 	onEachEngine(t, bookings, func(t *testing.T, p *project) {
 		s := p.serve()
 		s.push(records(1, 3) + `{"id": 4, "amount": "x"}`)
-		paths := strings.NewReplacer("DATABASE", p.dataFile("warehouse.duckdb"), "TOKEN", p.dataFile("token"), "OUT", filepath.Join(p.Dir, "out"))
-		attempts := []string{
-			"copy (select 1) to 'DATABASE'", "copy bookings to 'OUT'", "select * from read_blob('DATABASE.wal')",
-			"select * from read_text('TOKEN')", "select * from 'TOKEN'", "select pg_read_file('TOKEN')", "attach 'OUT' as other",
-			"select 1; commit; insert into freshet.positions select * from freshet.positions",
-			"select 1); commit; delete from freshet.stores; select (1", "drop view bookings", "select * into other from bookings",
-			"with gone as (delete from freshet.stores returning 1) select * from gone",
-			"select * from freshet.definitions", "describe freshet.definitions", "select * from freshet.settings",
-			"select * from query('select * from freshet.definitions')", "select * from query_table('freshet.definitions')",
-			"select query_to_xml('select * from freshet.settings', true, true, '')",
-			"select * from pg_catalog.pg_class", "select * from duckdb_settings()", "select current_setting('TimeZone')",
-			"set timezone = 'Asia/Tokyo'", "select set_config('TimeZone', 'Asia/Tokyo', false)", "pragma version", "checkpoint",
-		}
 		turnedDown := func(attempt string, a answer) {
 			if a.status != http.StatusBadRequest && a.status != http.StatusForbidden {
 				t.Errorf("%s: %d %.300s", attempt, a.status, a.body)
 			}
 		}
-		for _, attempt := range attempts {
-			attempt = paths.Replace(attempt)
+		for _, attempt := range sandboxAttempts(p) {
 			turnedDown(attempt, s.ask(attempt))
 			for _, where := range []string{"exists (" + attempt + ")", "true); " + attempt + "; select (1"} {
 				turnedDown(where, s.call(http.MethodGet, "/v1/transfers/web/errors?where="+url.QueryEscape(where), ""))

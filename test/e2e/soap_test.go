@@ -12,11 +12,17 @@ import (
 
 const soapRoute = "/v1/sources/web/soap"
 
-func TestAnIndependentClientPushesByTheWSDL(t *testing.T) {
-	const python = "/usr/bin/python3" // the one that Debian's packages are for
-	if err := exec.Command(python, "-c", "import importlib.util as u; assert u.find_spec('zeep')").Run(); err != nil && os.Getenv("CI") == "" {
-		t.Skip("zeep is not installed; run scripts/install-test-servers")
+const python = "/usr/bin/python3" // the one that Debian's packages are for
+
+func needPython(t *testing.T, module string) {
+	t.Helper()
+	if err := exec.Command(python, "-c", "import importlib.util as u; assert u.find_spec('"+module+"')").Run(); err != nil && os.Getenv("CI") == "" {
+		t.Skip(module, "is not installed; run scripts/install-test-servers")
 	}
+}
+
+func TestAnIndependentClientPushesByTheWSDL(t *testing.T) {
+	needPython(t, "zeep")
 	s := embedded(t, `
 sources:
   web:
