@@ -59,5 +59,5 @@ from (select * from (
         {{end}}
     {{end}}{{end}}
     {{end}}
-) r order by {{if .First}}_opened{{else}}_seq, _step{{end}}, {{join .Identity ", "}}) sorted
+) r order by {{if .First}}_opened{{else}}_seq, _step{{end}}, {{join .Order ", "}}) sorted
 {{end}}

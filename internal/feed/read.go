@@ -128,7 +128,9 @@ func (r *reading) vet(ctx context.Context, at *position) error {
 	case at.born != r.who.born:
 		return refuse("the token is of another store, or of store %q before it was dropped and created again", r.Store.Name)
 	case at.subscriber != r.who.id:
-		return refuse("the token is of another subscriber, or of %q before that was removed", r.Subscriber)
+		return refuse("the token is of another subscriber, or of %q before that was removed, or lost in a restore", r.Subscriber)
+	case r.who.isFromBeforeRestore(at):
+		return refuse("store %q has been restored from a backup, and this is not the token that %q had then", r.Store.Name, r.Subscriber)
 	case at.serial > r.who.serial || at.Cut > r.state.LastActivation:
 		return refuse("the token is newer than store %q, whose data has been replaced by an earlier copy", r.Store.Name)
 	case at.reached() < r.state.PrunedUpTo:

@@ -79,6 +79,7 @@ func (b *binder) producedFields(spec *project.Store) (fields record.Fields) {
 			if out.aggregation == project.Sum {
 				t = t.ForSums()
 			}
+			t = b.settledType(d, out, t)
 			i := fields.Index(out.name)
 			if t.Kind == 0 {
 				b.mistakes.Add(out.Written.At, "transfer %q: %q has a type that no field can have; cast it, as to text or json",

@@ -22,11 +22,13 @@ type transferDefinition struct {
 	Full     bool          `json:"full,omitempty"`
 	Replace  bool          `json:"replace,omitempty"`
 	Bound    boundTransfer `json:"bound"`
+	Dialect  string        `json:"dialect,omitempty"` // see dialectOf
 }
 
 // effect is the part of a transfer's definition on which the rows depend.
 type effect struct {
 	Timezone string   `json:"timezone"`
+	Dialect  string   `json:"dialect,omitempty"` // see subtractingIn
 	Filter   string   `json:"filter,omitempty"`
 	Lookups  []string `json:"lookups,omitempty"`
 	SQL      string   `json:"sql,omitempty"`
@@ -47,9 +49,9 @@ func (p *Plan) definition(t *Transfer) transferDefinition {
 	}
 	return transferDefinition{
 		From: t.From.Name, To: t.To.Name, Input: t.From.Schema, GroupBy: mapped(t.Group, rule), Errors: t.Spec.Errors,
-		Standard: t.Spec.Standard, Full: t.Spec.Full, Replace: t.Spec.Replace, Bound: t.bound(),
+		Standard: t.Spec.Standard, Full: t.Spec.Full, Replace: t.Spec.Replace, Bound: t.bound(), Dialect: p.dialectOf(t),
 		Effect: effect{
-			Timezone: p.Project.Timezone.String(), Filter: p.storable(t.Spec.Filter), SQL: p.storable(t.Spec.SQL),
+			Timezone: p.Project.Timezone.String(), Dialect: p.subtractingIn(t), Filter: p.storable(t.Spec.Filter), SQL: p.storable(t.Spec.SQL),
 			Rules: mapped(t.Rules, rule), Checks: mapped(t.Checks, check), Lookups: mapped(t.Spec.Lookups, lookup),
 		},
 	}

@@ -66,6 +66,8 @@ type History struct {
 	Current *Transfer
 	// foreign are the versions that ran in another time zone than today's, and depend on it.
 	foreign []int
+	// moved says which versions ran on another engine, and depend on it.
+	moved map[int]error
 }
 
 // Latest is the version under which the transfer's error stack is kept.
@@ -102,6 +104,8 @@ func (h History) Version(number int) (*Transfer, error) {
 	switch {
 	case i < 0:
 		return nil, fmt.Errorf("transfer %q has no version %d", h.Latest().Name, number)
+	case h.moved[number] != nil:
+		return nil, h.moved[number]
 	case slices.Contains(h.foreign, number):
 		return nil, problem.New(problem.Conflict, "transfer %q ran in another time zone then, so its results cannot be "+
 			"reproduced; run freshet rebuild %s first", h.Latest().Name, h.Latest().To.Name)
@@ -126,14 +130,14 @@ func (p *Plan) Histories(ctx context.Context, from control.Reader, target *store
 		if err != nil {
 			return nil, err
 		}
-		h := &History{}
+		h := &History{moved: map[int]error{}}
 		for _, t := range p.Into(target) {
 			if t.ID == id {
 				h.Current = t
 			}
 		}
 		for _, version := range versions {
-			if h.Current != nil && h.Current.Version == version.version {
+			if h.moved[version.version] = p.ranElsewhere(version); h.Current != nil && h.Current.Version == version.version {
 				h.Versions = append(h.Versions, h.Current)
 			} else if h.Versions = append(h.Versions, p.revive(version, target)); p.isForeign(version) {
 				h.foreign = append(h.foreign, version.version)

@@ -94,3 +94,18 @@ func TestHasStar(t *testing.T) {
 		}
 	}
 }
+
+func TestPortable(t *testing.T) {
+	isOperand := func(name string) bool { return name == "a" || name == "b c" }
+	for sql, want := range map[string]bool{
+		`(a * 1.5 + "b c")`: true, "a <> 'x/y' and a is not null": true, "case when a >= 0 then 1 else coalesce(a, 2) end": true,
+		"a / 2": false, "a % 2": false, "a ** 2": false, "a::text": false, "upper(a)": false, "a || 'x'": false, "1e3 * a": false,
+	} {
+		if got := Portable(sql, isOperand, false); got != want {
+			t.Errorf("%s: %t", sql, got)
+		}
+	}
+	if Portable("a < 'm'", isOperand, true) || !Portable("a <> 'm'", isOperand, true) {
+		t.Error("only the order of texts depends on the engine")
+	}
+}

@@ -10,7 +10,6 @@ import (
 	"freshet/internal/errorstack"
 	"freshet/internal/plan"
 	"freshet/internal/record"
-	"freshet/internal/sqltext"
 )
 
 // EraseRecords removes every trace that a transfer into the store has, outside it, of the records whose _record is in a
@@ -107,7 +106,7 @@ func (v *Revision) EraseRecalled(ctx context.Context, t *plan.Transfer, records 
 		return nil
 	}
 	const erase = "delete from %s where _key in (select %s from %s i)"
-	_, err := v.tx.Exec(ctx, fmt.Sprintf(erase, RecalledTable(t.ID), sqltext.Fingerprint(t.Identity.Columns()), records))
+	_, err := v.tx.Exec(ctx, fmt.Sprintf(erase, RecalledTable(t.ID), fingerprint(t.Identity, record.Field.Column), records))
 	return err
 }
 

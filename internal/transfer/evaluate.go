@@ -99,9 +99,9 @@ func (e *evaluation) extract(m *member) {
 // RowName is the column _origin, by which an erasure finds what has come of a row upstream.
 func RowName(upstream record.Schema) string {
 	if len(upstream.Key) == 0 {
-		return "md5(" + sqltext.Fingerprint(upstream.Fields.Columns()) + ")"
+		return "md5(" + fingerprint(upstream.Fields, record.Field.Column) + ")"
 	}
-	return sqltext.Fingerprint(upstream.Key.Columns())
+	return fingerprint(upstream.Key, record.Field.Column)
 }
 
 func lacks(absent string, field record.Field) string {

@@ -95,7 +95,7 @@ select i._record, i._mode, i._reason,
             case {{if not ($.Needs.Has .)}} when not i._moves then i.{{.Column}} {{end}}
             when not c.lacks{{.ID}} then c.{{.Column}}
             {{if $.StoredAs .}} when s._opened is not null then {{$.Cast (print "s." ($.StoredAs .).Column) .Type}} {{end}}
-            {{if $.Recalls .}} else {{$.Cast (print "r.value" .ID) .Type}} {{end}}
+            {{if $.Recalls .}} else {{$.FromText (print "r.value" .ID) .Type}} {{end}}
             end
         {{else}} i.{{.Column}} {{end}} as {{.Column}}
     {{end}}

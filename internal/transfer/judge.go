@@ -222,7 +222,7 @@ func (v memberView) GroupText() string {
 	}
 	names := make([]string, len(v.Groups))
 	for i, group := range v.Groups {
-		names[i] = group.Name
+		names[i] = spelled(group.Name, v.Group[i].Field.Type)
 	}
 	return sqltext.Fingerprint(names)
 }

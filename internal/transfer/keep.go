@@ -8,7 +8,6 @@ import (
 	"freshet/internal/plan"
 	"freshet/internal/problem"
 	"freshet/internal/record"
-	"freshet/internal/sqltext"
 	"freshet/internal/warehouse"
 )
 
@@ -33,7 +32,7 @@ func (k keeping) Copied() string { return CopiedTable(k.Transfer) }
 
 // Values is a partial record as it was filled, as one text.
 func (k keeping) Values() string {
-	return "md5(" + sqltext.Fingerprint(k.From.Schema.Fields.Map(func(f record.Field) string { return "i." + f.Column() })) + ")"
+	return "md5(" + fingerprint(k.From.Schema.Fields, func(f record.Field) string { return "i." + f.Column() }) + ")"
 }
 
 // WarningColumns are named as in an evaluation.

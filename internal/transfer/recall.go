@@ -43,17 +43,20 @@ func (*filling) Label(field record.Field) string {
 	return sqltext.String(field.Column() + " " + field.Type.String())
 }
 
-// AsText gives a field's value as a text that a cast turns back into it.
-func (f *filling) AsText(field record.Field) string {
-	if field.Type.Kind == record.Bytes {
-		return "cast(" + field.Column() + " as text)"
+// AsText gives a field's value as a text that any engine can read.
+func (f *filling) AsText(field record.Field) string { return f.Text(field.Column(), field.Type) }
+
+// FromText turns that back into the value.
+func (f *filling) FromText(text string, t record.Type) string {
+	if t.Kind == record.Bytes {
+		return fmt.Sprintf(f.FromBase64, text)
 	}
-	return f.Text(field.Column(), field.Type)
+	return f.Cast(text, t)
 }
 
 // KeyText is a key as one text, from the columns that are named by a prefix and a field's id.
 func (f *filling) KeyText(prefix string) string {
-	return sqltext.Fingerprint(f.Identity.Map(func(field record.Field) string { return fmt.Sprint(prefix, field.ID) }))
+	return fingerprint(f.Identity, func(field record.Field) string { return fmt.Sprint(prefix, field.ID) })
 }
 
 // remember keeps the values of the records that have taken effect.
