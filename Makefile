@@ -8,7 +8,7 @@ VERSION ?= $(shell git describe --tags --exact-match 2>/dev/null | sed 's/^v//' 
 	echo 0.1.0-dev$$(TZ=UTC git log -1 --date=format-local:%Y%m%d%H%M --format=.%cd.%h 2>/dev/null))
 RELEASE = go build -tags $(TAGS) -trimpath -ldflags '-s -w -X freshet/internal/app.Version=$(VERSION)' -o .cache/release/freshet ./cmd/freshet
 
-.PHONY: build install dist try-dist demo test quick lint bench
+.PHONY: build install dist try-dist demo test quick kept lint bench
 
 build:
 	go build -tags $(TAGS) -o bin/freshet ./cmd/freshet
@@ -36,6 +36,10 @@ test:
 # For daily work: the embedded engine only, and fewer random histories.
 quick:
 	go test -tags $(TAGS) -short ./...
+
+# Writes the data of the present format, which later releases have to open and restore. A released one is never rewritten.
+kept:
+	go test -count=1 -tags $(TAGS) ./test/e2e -run TestTheDataOfEveryFormat -keep format-$(words $(wildcard internal/control/migrations/*.sql))-$(words $(wildcard internal/warehouse/migrations/*.sql))
 
 lint: $(LINT)
 	go vet ./...

@@ -107,6 +107,7 @@ var needs = map[string]need{
 
 	"POST /v1/stores/{name}/erase":  toAdminister,
 	"POST /v1/apply":                toAdminister,
+	"POST /v1/backup":               toAdminister,
 	"POST /v1/drop":                 toAdminister,
 	"GET /v1/tokens":                toAdminister,
 	"POST /v1/tokens":               toAdminister,

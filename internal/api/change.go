@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"errors"
+	"io"
 	"net/http"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -19,6 +20,8 @@ type Changer interface {
 	Drop(ctx context.Context, names []string, how Manner, by string) (Dropped, error)
 	// Edited reports whether the project in the folder differs from the one that runs.
 	Edited() bool
+	// Backup writes a backup as a tar stream. Changes wait for it.
+	Backup(ctx context.Context, to io.Writer) error
 }
 
 // Manner is how a change is made.
@@ -61,6 +64,7 @@ func NewChangeHandler(changer Changer, version string) http.Handler {
 }
 
 func routeChanges(api huma.API, changer Changer) {
+	routeBackup(api, changer.Backup)
 	type call struct{ Body *Manner }
 	route(api, http.MethodPost, "/v1/apply", "Take the project as it is in the server's folder", func(ctx context.Context, in *call) (Applied, error) {
 		var how Manner

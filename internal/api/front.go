@@ -134,6 +134,8 @@ func usedBy(r *http.Request) []lifecycle.Object {
 	switch request := requestID.FindStringSubmatch; {
 	case collection == "apply" || collection == "drop" || collection == "tokens" || collection == "caller" || collection == "sign-in-links":
 		return nil
+	case collection == "backup":
+		return nil // it takes turns with changes by itself, across servers
 	case collection == "chains" || collection == "runs" || collection == "events":
 		return nil // the scheduler outlasts a change, and each step is a call of its own
 	case collection == "realtime":

@@ -44,6 +44,7 @@ type App struct {
 	engine     warehouse.Engine
 	lost       <-chan error // see control.Claim; nil for an embedded project
 	closers    []func() error
+	restoring  bool
 
 	current atomic.Pointer[edition]
 	calls   *api.Calls

@@ -40,6 +40,15 @@ func (a *App) Apply(ctx context.Context, how api.Manner, by string) ([]plan.Chan
 
 // beginChange waits for the turn, and finishes what an earlier change has left undone.
 func (a *App) beginChange(ctx context.Context) (end func(), _ error) {
+	release, err := a.db.BetweenBackups(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if end == nil {
+			release()
+		}
+	}()
 	select {
 	case a.turn <- struct{}{}:
 	case <-ctx.Done():
@@ -51,7 +60,7 @@ func (a *App) beginChange(ctx context.Context) (end func(), _ error) {
 		<-a.turn
 		return nil, err
 	}
-	return func() { <-a.turn }, nil
+	return func() { <-a.turn; release() }, nil
 }
 
 // readProject reads the project from its folder, and makes sure that it can take the place of the one that runs.

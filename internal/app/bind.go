@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"freshet/internal/backup"
 	"freshet/internal/plan"
 	"freshet/internal/project"
 )
@@ -24,6 +25,11 @@ const (
 
 // bind binds a project to what is in the databases, after prepare has seen the catalog, unless that is nil.
 func (a *App) bind(ctx context.Context, outline *project.Project, ask asking, prepare func(*project.Project, *plan.Catalog) error) (*plan.Plan, error) {
+	if !a.restoring {
+		if err := backup.RefuseHalfRestored(ctx, a.db); err != nil {
+			return nil, err
+		}
+	}
 	return a.bindTo(ctx, outline, ask, func(spec *project.Project) (*plan.Catalog, error) {
 		catalog, err := plan.LoadCatalog(ctx, a.db, a.staging, a.engine)
 		if err == nil && prepare != nil {

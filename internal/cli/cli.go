@@ -94,7 +94,7 @@ func (s *session) root() *cobra.Command {
 	section("Looking", s.status(), s.monitor(), s.query(), s.show(), s.trace(), s.verify(), s.feed())
 	section("Loading", s.load(), s.transfer(), s.activate(), s.realtime(), s.daemon(), s.chain(), s.event())
 	section("Putting things right", s.errors(), s.request(), s.rebuild(), s.delete(), s.erase(), s.drop())
-	section("Administering", s.token(), s.prune())
+	section("Administering", s.token(), s.backup(), s.restore(), s.prune())
 	root.AddCommand(s.schema(), s.version())
 	addExamples(root)
 	s.addCompletion(root)

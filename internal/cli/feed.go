@@ -67,7 +67,9 @@ func subscriberProblems(all []feed.Subscriber) (text string) {
 		if one.HoldsErased {
 			text += who + ": erased keys are kept until it has confirmed their deletes\n" + remedy
 		}
-		if one.Failure != "" {
+		if one.Failure != "" && !one.Notified {
+			text += fmt.Sprintf("%s: it is not notified: %s\n  to set it again: freshet feed notify %s %s URL\n", who, one.Failure, one.Store, one.Name)
+		} else if one.Failure != "" {
 			text += fmt.Sprintf("%s: it cannot be notified: %s\n  that is tried again; to change the URL: freshet feed notify %s %s URL\n",
 				who, harmless(one.Failure), one.Store, one.Name)
 		}

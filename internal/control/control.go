@@ -8,6 +8,7 @@ import (
 	"database/sql"
 	"embed"
 	"errors"
+	"sync"
 )
 
 //go:embed migrations/*.sql
@@ -20,6 +21,7 @@ type DB struct {
 	explain        func(error) error
 	scrub          func(context.Context, *DB, []string) error
 	tablesWith     string
+	backup         sync.RWMutex // SQLite's; see backup.go
 	between        Interposer
 
 	// Secret is made with the data and stays with it. It keys the digests of users' values.

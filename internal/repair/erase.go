@@ -49,6 +49,11 @@ func (r Repair) Erase(ctx context.Context, target *store.Store, condition string
 	if err := r.vet(ctx, target, "erase", condition); err != nil {
 		return Report{}, err
 	}
+	release, err := r.Staging.BetweenBackups(ctx)
+	if err != nil {
+		return Report{}, err
+	}
+	defer release()
 	stores := r.around(target)
 	resume, err := r.Feeds.Pause(ctx)
 	if err != nil {
@@ -372,6 +377,11 @@ func Scrub(ctx context.Context, runner *transfer.Runner) error {
 	if err != nil || owed == 0 {
 		return err
 	}
+	release, err := runner.Staging.BetweenBackups(ctx)
+	if err != nil {
+		return err
+	}
+	defer release()
 	if err := errors.Join(runner.Staging.Scrub(ctx), runner.Engine.Scrub(ctx, tables)); err != nil {
 		return fmt.Errorf("the rows are erased, but their bytes may still be in the files; erase again, or restart: %w", err)
 	}

@@ -36,6 +36,7 @@ type Pruned struct {
 	Staged   int64 `json:"staged" doc:"Records that have left staging"`
 	Versions int64 `json:"versions" doc:"Closed versions that have left history"`
 	Moved    int64 `json:"moved" doc:"Closed versions that have been moved aside"`
+	Paused   bool  `json:"paused,omitempty" doc:"Nothing was done, since a backup is being taken"`
 }
 
 // Run makes a pass now and then, until the context ends.
@@ -58,6 +59,13 @@ func (k *Keeper) Run(ctx context.Context) {
 
 // Pass does all that is due at a time. What goes wrong with one source or store does not keep it from the others.
 func (k *Keeper) Pass(ctx context.Context, now time.Time) (pruned Pruned, err error) {
+	release, err := k.Staging.UnlessBackingUp(ctx)
+	if errors.Is(err, control.ErrBackingUp) {
+		return Pruned{Paused: true}, nil
+	} else if err != nil {
+		return pruned, err
+	}
+	defer release()
 	kept := k.Plan.Project.Retention
 	if kept.Staging != project.Forever {
 		pruned.Staged, err = k.pruneStaging(ctx, now.Add(-kept.Staging))

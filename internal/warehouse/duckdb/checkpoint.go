@@ -16,8 +16,9 @@ import (
 // enough to keep the writers' turn until those readers have ended. New ones see the last commit, and are not held up.
 
 const (
-	patience    = 250 * time.Millisecond // for the readers in the way
-	urgentAfter = 4                      // times the bound, from which on the writers wait however long it takes
+	patience     = 250 * time.Millisecond // for the readers in the way
+	urgentAfter  = 4                      // times the bound, from which on the writers wait however long it takes
+	longReadRoom = 15                     // times as much again, during a warehouse.ForLongRead
 )
 
 // boundLog makes a checkpoint if one is due. It needs the turn.
@@ -28,7 +29,7 @@ func (e *Engine) boundLog(in *instance) error {
 	}
 	err := in.checkpoint()
 	if isBlocked(err) {
-		if !e.readers.awaitOutdated(size >= urgentAfter*e.options.LogBound) {
+		if !e.readers.awaitOutdated(size >= urgentAfter*e.options.LogBound*(1+longReadRoom*e.longReads.Load())) {
 			return nil // a later commit tries again
 		}
 		err = in.checkpoint()

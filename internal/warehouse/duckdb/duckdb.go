@@ -7,6 +7,7 @@ import (
 	"errors"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"freshet/internal/problem"
@@ -29,6 +30,8 @@ type Engine struct {
 	options Options
 	turn    chan struct{} // the writers' lock, held by whoever has sent to it
 	readers readers
+
+	longReads atomic.Int64
 
 	mutex   sync.Mutex
 	current *instance // nil if reopening failed

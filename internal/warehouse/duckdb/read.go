@@ -28,6 +28,10 @@ func (s session) exec(ctx context.Context, statement string, args ...any) (int64
 
 // Read implements warehouse.Engine. Work must not wait for a Write, which may be waiting for it: see checkpoint.go.
 func (e *Engine) Read(ctx context.Context, work func(control.Reader) error) error {
+	if warehouse.IsLongRead(ctx) {
+		e.longReads.Add(1)
+		defer e.longReads.Add(-1)
+	}
 	return e.withReader(ctx, func(s session) error {
 		begin, end := "begin transaction read only", "rollback"
 		if zone := warehouse.ZoneOf(ctx); zone != "" {
