@@ -56,7 +56,11 @@ func appendMoment(to []byte, t time.Time, kind record.Kind) (_ []byte, beforeChr
 	}
 	to = appendPair(append(appendPair(append(appendPair(appendPair(to, year/100%100), year%100), '-'), int(month)), '-'), day)
 	if kind != record.Date {
-		to = t.AppendFormat(to, " 15:04:05.999999")
+		hour, minute, second := t.Clock()
+		to = appendPair(append(appendPair(append(appendPair(append(to, ' '), hour), ':'), minute), ':'), second)
+		if t.Nanosecond() != 0 {
+			to = t.AppendFormat(to, ".999999")
+		}
 	}
 	if _, offset := t.Zone(); kind == record.TimestampTZ {
 		sign := byte('+')
@@ -79,12 +83,25 @@ func momentAsText(kind record.Kind, zone *time.Location) encoder {
 	if kind != record.TimestampTZ {
 		zone = time.UTC
 	}
+	const dateLength = len("2006-01-02")
+	offsets := map[int]*time.Location{}
 	return func(to []byte, text string) ([]byte, error) {
-		if strings.HasSuffix(text, "infinity") {
+		switch { // most values need no calendar
+		case strings.HasSuffix(text, "infinity"), kind == record.Date && len(text) == dateLength:
 			return append(to, text...), nil
+		case zone == time.UTC && len(text) > dateLength && text[dateLength] == 'T':
+			clock, zoned := strings.CutSuffix(text[dateLength+1:], "Z")
+			if to = append(append(append(to, text[:dateLength]...), ' '), clock...); zoned {
+				to = append(to, "+00"...)
+			}
+			return to, nil
 		}
 		t, err := parseMoment(text)
-		to, beforeChrist := appendMoment(to, t.In(zone), kind)
+		_, offset := t.In(zone).Zone() // once, since each question to a time would search the zone's rules again
+		if offsets[offset] == nil {
+			offsets[offset] = time.FixedZone("", offset)
+		}
+		to, beforeChrist := appendMoment(to, t.In(offsets[offset]), kind)
 		if beforeChrist {
 			to = append(to, " BC"...)
 		}

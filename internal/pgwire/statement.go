@@ -3,21 +3,15 @@ package pgwire
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"github.com/jackc/pgx/v5/pgtype"
 
-	"freshet/internal/pgwire/catalog"
-	"freshet/internal/pgwire/rewrite"
 	"freshet/internal/query"
 	"freshet/internal/sqltext"
-	"freshet/internal/warehouse"
 )
 
 // statement is ready to run any number of times.
@@ -99,7 +93,7 @@ func (s *session) prepareQuery(ctx context.Context, text words, declared []uint3
 		}
 	}
 	sql := text.String()
-	err := s.route(ctx, sql, func(ctx context.Context, to destination) (err error) {
+	err := s.route(ctx, sql, nil, func(ctx context.Context, to destination) (err error) {
 		prepared.columns, err = to.prepare(ctx, parameters)
 		return err
 	})
@@ -110,72 +104,7 @@ func (s *session) prepareQuery(ctx context.Context, text words, declared []uint3
 		prepared.parameters[i] = cmp.Or(prepared.parameters[i], oidOfParameter(parameter.ParameterType))
 	}
 	prepared.run = func(ctx context.Context, values []query.Parameter, sink query.Sink) (string, error) {
-		return "SELECT", s.route(ctx, sql, func(ctx context.Context, to destination) error { return to.run(ctx, values, sink) })
+		return "SELECT", s.route(ctx, sql, values, func(ctx context.Context, to destination) error { return to.run(ctx, values, sink) })
 	}
 	return prepared, nil
-}
-
-// route adapts a query to the session and the plan as they are now, and keeps what it reads from changing during work.
-func (s *session) route(ctx context.Context, sql string, work func(context.Context, destination) error) error {
-	if timeout := s.current.timeout(); timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, timeout, errTimeout)
-		defer cancel()
-	}
-	tree, err := rewrite.Parse(sqltext.Tokens(sql))
-	if err != nil {
-		return err
-	}
-	entered, leave, err := s.server.Gate.Enter(ctx, "a SQL query of "+s.grant.Name, query.Uses(sql))
-	if err != nil {
-		return orCause(ctx, err)
-	}
-	defer leave()
-	to := destination{Reader: catalog.Reader{Queries: s.server.Queries(), Grant: s.grant, User: s.grant.Name, Database: s.database}}
-	bound := to.Queries.Plan()
-	facts := rewrite.Session{
-		User: s.grant.Name, Database: s.database, Process: strconv.Itoa(int(s.process)), Setting: s.current.get,
-		Version: fmt.Sprintf("PostgreSQL %s (Freshet %s)", serverVersion, s.server.Version),
-	}
-	tree = tree.Apply(facts.Unqualify, facts.Facts)
-	switch {
-	case catalog.Concerns(tree, func(name string) bool { return to.Queries.MayRead(s.grant, warehouse.Relation{Name: name}) }):
-		to.catalogs, to.sql = &s.server.catalogs, catalog.Translate(tree, facts, s.current)
-	case bound.Project.Warehouse == "":
-		to.sql = tree.Apply(rewrite.ForDuckDB).String()
-	default:
-		to.sql = tree.String()
-	}
-	if zone := s.current.zone(); zone.String() != bound.Project.Timezone.String() {
-		entered = warehouse.InZone(entered, zone)
-	}
-	return orCause(entered, work(entered, to))
-}
-
-// destination is the warehouse, or else the catalogue, and a query in its dialect.
-type destination struct {
-	catalog.Reader
-	catalogs *catalog.Catalogs // nil for the warehouse
-	sql      string
-}
-
-func (d destination) prepare(ctx context.Context, parameters []query.Parameter) (columns []query.Column, err error) {
-	if asked := (query.Statement{SQL: d.sql, Parameters: parameters}); d.catalogs != nil {
-		columns, err = d.catalogs.Prepare(ctx, d.Reader, asked)
-	} else {
-		columns, err = d.Queries.Prepare(ctx, asked)
-	}
-	if err == nil && len(columns) == 0 {
-		err = fail("0A000", "the query has no columns")
-	}
-	return columns, err
-}
-
-func (d destination) run(ctx context.Context, values []query.Parameter, to query.Sink) error {
-	asked := query.Statement{SQL: d.sql, Parameters: values}
-	if d.catalogs != nil {
-		return d.catalogs.Run(ctx, d.Reader, asked, to)
-	}
-	_, err := d.Queries.RunStatement(ctx, asked, time.Time{}, to)
-	return err
 }

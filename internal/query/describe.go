@@ -29,34 +29,11 @@ func described(sql string) (query string, ok bool) {
 	return match[1], true
 }
 
-// binding is kept for the next time, since dashboards repeat their queries and a plan never changes.
-type binding struct {
-	relations []warehouse.Relation
-	columns   []warehouse.Column
-}
-
-const mostKept, longestKept = 256, 16 << 10
-
 // bind holds a query to the sandbox, and gives what it reads and what it returns.
 func (s *Service) bind(ctx context.Context, sql string) ([]warehouse.Relation, []warehouse.Column, error) {
-	s.mutex.Lock()
-	known, ok := s.bindings[sql]
-	s.mutex.Unlock()
-	if ok {
-		return known.relations, known.columns, s.holdToScope(ctx, known.relations)
-	}
-	relations, err := s.vet(ctx, sql)
-	if err != nil {
-		return nil, nil, err
-	}
-	columns, err := s.engine.Describe(ctx, sql)
-	if err == nil && len(sql) <= longestKept {
-		s.mutex.Lock()
-		defer s.mutex.Unlock()
-		if len(s.bindings) >= mostKept {
-			clear(s.bindings)
-		}
-		s.bindings[sql] = binding{relations, columns}
+	relations, columns, err := s.bindings.Of(ctx, s.engine, sql, s.vet)
+	if err == nil {
+		err = s.holdToScope(ctx, relations) // another token may have asked first
 	}
 	return relations, columns, err
 }
@@ -83,10 +60,7 @@ func (s *Service) selecting(ctx context.Context, statement Statement) (_ Stateme
 // Prepare holds a statement to the sandbox without running it. It fills in the types that its parameters lack, and
 // gives the columns of its result.
 func (s *Service) Prepare(ctx context.Context, statement Statement) ([]Column, error) {
-	err := statement.Infer(ctx, s.engine, func(sql string) error {
-		_, err := s.vet(ctx, sql)
-		return err
-	})
+	err := statement.Infer(ctx, s.engine, s.vet)
 	if err == nil {
 		statement, err = s.selecting(ctx, statement)
 	}

@@ -19,11 +19,11 @@ var guesses = []ParameterType{{Kind: record.Text}, {Kind: record.Decimal}, {Kind
 
 // Infer gives each parameter that has no type the one that its place calls for. The engine binds nothing that vet has
 // not let pass.
-func (s Statement) Infer(ctx context.Context, engine warehouse.Engine, vet func(sql string) error) error {
+func (s Statement) Infer(ctx context.Context, engine warehouse.Engine, vet Vet) error {
 	if !slices.ContainsFunc(s.Parameters, func(p Parameter) bool { return !p.known() }) {
 		return nil
 	}
-	if err := vet(s.Sample(engine.Dialect())); err != nil {
+	if _, err := vet(ctx, s.Sample(engine.Dialect())); err != nil {
 		return err
 	}
 	lists := s.unwrapLists()

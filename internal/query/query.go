@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math"
 	"strings"
-	"sync"
 	"time"
 
 	"freshet/internal/control"
@@ -29,16 +28,14 @@ type Service struct {
 	heardUpTo HeardUpTo
 	floors    *floors
 	pools     *database.Pools // of direct transfers
-
-	mutex    sync.Mutex
-	bindings map[string]binding // by query
+	bindings  Bindings
 }
 
 // New makes the service for a runner's plan.
 func New(transfers *transfer.Runner, heardUpTo HeardUpTo) *Service {
 	return &Service{
 		plan: transfers.Plan, engine: transfers.Engine, transfers: transfers, heardUpTo: heardUpTo,
-		floors: &floors{reported: map[int]time.Time{}}, bindings: map[string]binding{}, pools: &database.Pools{},
+		floors: &floors{reported: map[int]time.Time{}}, pools: &database.Pools{},
 	}
 }
 

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"os"
 	"strings"
 	"testing"
 
@@ -53,11 +54,14 @@ func (c sqlClient) lastWords() string {
 func TestSQLIsEncryptedWithTheServersCertificate(t *testing.T) {
 	p := embedded(t, bookings)
 	p.certify("cert.pem", "key.pem")
+	must(t, os.WriteFile(p.Dir+"/three.ndjson", []byte(records(1, 3)), 0o600))
+	p.run(0, "load", "web", "three.ndjson")
 	s := p.serveSQL("--tls-cert", "cert.pem", "--tls-key", "key.pem")
 	contains(t, s.refusal("sslmode=disable"), "28000", "sslmode=require")
 	s.address = strings.Replace(s.address, "127.0.0.1", "localhost", 1)
 	c := connectTo(t, s.dsn()+"?sslmode=verify-full&sslrootcert="+p.Dir+"/cert.pem")
-	c.expect("select count(*) from bookings", "0")
+	c.expect("select count(*) from bookings", "3")
+	checkCancellation(c)
 	second := newProject(t, enginetest.Site{Dir: t.TempDir()}, bookings)
 	contains(t, second.run(1, "serve", "--listen", "127.0.0.1:0", "--sql-listen", s.address), "--sql-listen")
 }

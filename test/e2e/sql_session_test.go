@@ -37,6 +37,10 @@ func checkQueries(c sqlClient) {
 	const document = `(select cast('{"a/b": [5, {"c": "x"}]}' as json) as doc) q`
 	c.expect(`select doc #>> '{a/b,1,c}' = 'x', q.doc #> array['a/b', '0'], doc #>> '{no}' from `+document, "t|5|∅")
 	c.expect(`select (q."doc"#>> (array[$1, 0::text]::text[]))::bigint from `+document, "5", "a/b")
+	c.expect(`select agency from bookings where agency like 'O' || lower('\S') || '%'::text and id = 1`, "Oslo")
+	c.expect(`select 'a_' like 'a!_' escape '!', 'a%' not ilike ('A\%'), 'x' like lower('\X')`, "t|f|t")
+	const tiny = "0.00000000000000000001"
+	c.expect("select $1::numeric > 0, cast('"+tiny+"' as numeric) > 0, '"+strings.Repeat("9", 30)+"'::numeric > 0", "t|t|t", tiny)
 	must(c.t, c.Ping(c.t.Context()))
 	contains(c.t, c.answer("select 1; select nothing_like_it from bookings; select 2"), "1\n42703 ")
 	for sql, state := range map[string]string{
@@ -80,6 +84,7 @@ func checkSettings(c sqlClient) {
 	c.expect("select current_setting('TimeZone')", "America/New_York")
 	c.expect("set time zone 'GMT+03:00'; "+day, "SET\n2026-06-30 19:30:00-03|2026-06-30")
 	c.expect("set time zone 3; "+day, "SET\n2026-07-01 01:30:00+03|2026-07-01")
+	c.expect("set time zone 'UTC'; "+day, "SET\n2026-06-30 22:30:00+00|2026-06-30")
 	c.expect("reset timezone; "+day, "RESET\n2026-07-01 00:30:00+02|2026-07-01")
 	c.expect("set application_name = 'x'; set extra_float_digits = 3; set datestyle to 'ISO'; set role none", "SET\nSET\nSET\nSET")
 	c.expect("show transaction isolation level; show application_name", "read committed\nx")
@@ -196,7 +201,7 @@ func checkCancellation(c sqlClient) {
 			must(c.t, c.PgConn().CancelRequest(c.t.Context()))
 		}
 	}
-	c.expect("set statement_timeout = '50ms'", "SET")
+	c.expect("set statement_timeout = '150ms'", "SET")
 	c.fails(endless, "57014", "statement timeout")
 	c.expect("reset all; select count(*) from bookings", "RESET\n3")
 }

@@ -17,12 +17,12 @@ import (
 
 // Prepare is query.Service.Prepare for a statement that Translate has made.
 func (c *Catalogs) Prepare(ctx context.Context, reader Reader, statement query.Statement) (columns []query.Column, err error) {
-	err = c.use(ctx, reader, func(ctx context.Context, engine warehouse.Engine) error {
-		if err := statement.Infer(ctx, engine, func(sql string) error { return vet(ctx, engine, sql) }); err != nil {
+	err = c.use(ctx, reader, func(ctx context.Context, in *instance) error {
+		if err := statement.Infer(ctx, in.engine, in.vet); err != nil {
 			return err
 		}
-		bound, err := bind(ctx, engine, statement)
-		columns, _, _ = query.AsText(engine.Dialect(), bound, "")
+		bound, err := in.bind(ctx, statement)
+		columns, _, _ = query.AsText(in.engine.Dialect(), bound, "")
 		return err
 	})
 	return asPostgres(columns), err
@@ -30,20 +30,20 @@ func (c *Catalogs) Prepare(ctx context.Context, reader Reader, statement query.S
 
 // Run is query.Service.RunStatement for a statement that Translate has made.
 func (c *Catalogs) Run(ctx context.Context, reader Reader, statement query.Statement, to query.Sink) error {
-	return c.use(ctx, reader, func(ctx context.Context, engine warehouse.Engine) error { return run(ctx, engine, statement, to) })
+	return c.use(ctx, reader, func(ctx context.Context, in *instance) error { return in.run(ctx, statement, to) })
 }
 
-func run(ctx context.Context, engine warehouse.Engine, statement query.Statement, to query.Sink) error {
-	bound, err := bind(ctx, engine, statement)
+func (in *instance) run(ctx context.Context, statement query.Statement, to query.Sink) error {
+	bound, err := in.bind(ctx, statement)
 	if err != nil {
 		return err
 	}
-	sql, args := statement.Bound(engine.Dialect())
-	columns, types, texts := query.AsText(engine.Dialect(), bound, sql)
+	sql, args := statement.Bound(in.engine.Dialect())
+	columns, types, texts := query.AsText(in.engine.Dialect(), bound, sql)
 	if err := to.Start(asPostgres(columns)); err != nil {
 		return err
 	}
-	return engine.Read(ctx, func(from control.Reader) error {
+	return in.engine.Read(ctx, func(from control.Reader) error {
 		return warehouse.StreamValues(ctx, from, texts, types, func(values []record.Value) error {
 			for i, column := range columns {
 				if isList(column) && values[i].Set {
@@ -55,24 +55,21 @@ func run(ctx context.Context, engine warehouse.Engine, statement query.Statement
 	})
 }
 
-func bind(ctx context.Context, engine warehouse.Engine, statement query.Statement) ([]warehouse.Column, error) {
-	sql := statement.Sample(engine.Dialect())
-	if err := vet(ctx, engine, sql); err != nil {
-		return nil, err
-	}
-	return engine.Describe(ctx, sql)
+func (in *instance) bind(ctx context.Context, statement query.Statement) ([]warehouse.Column, error) {
+	_, columns, err := in.bindings.Of(ctx, in.engine, statement.Sample(in.engine.Dialect()), in.vet)
+	return columns, err
 }
 
 // vet is the warehouse's sandbox, with the catalogue's tables in the place of stores.
-func vet(ctx context.Context, engine warehouse.Engine, sql string) error {
-	named, err := engine.Inspect(ctx, sql)
+func (in *instance) vet(ctx context.Context, sql string) ([]warehouse.Relation, error) {
+	named, err := in.engine.Inspect(ctx, sql)
 	for _, relation := range named {
 		if name := strings.TrimPrefix(relation.Schema+"."+relation.Name, "."); !relations[name] {
-			return problem.New(problem.Invalid, "%w %q in the catalogue, which has a part of PostgreSQL's, and cannot be joined with stores",
+			return nil, problem.New(problem.Invalid, "%w %q in the catalogue, which has a part of PostgreSQL's, and cannot be joined with stores",
 				plan.ErrUnknownRelation, strings.Replace(name, informationSchema, "information_schema", 1))
 		}
 	}
-	return err
+	return named, err
 }
 
 var call = regexp.MustCompile(`^"?_?(\w+?)(?:_star)?"?\(.*\)$`)

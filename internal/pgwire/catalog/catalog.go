@@ -46,13 +46,14 @@ type identity struct {
 
 type instance struct {
 	identity
-	engine *duckdb.Engine
-	inUse  sync.RWMutex
-	expiry *time.Timer
+	engine   *duckdb.Engine
+	bindings query.Bindings
+	inUse    sync.RWMutex
+	expiry   *time.Timer
 }
 
 // use lends out a reader's catalogue.
-func (c *Catalogs) use(ctx context.Context, reader Reader, work func(context.Context, warehouse.Engine) error) error {
+func (c *Catalogs) use(ctx context.Context, reader Reader, work func(context.Context, *instance) error) error {
 	in, err := c.acquire(ctx, reader)
 	if err != nil {
 		return err
@@ -60,7 +61,7 @@ func (c *Catalogs) use(ctx context.Context, reader Reader, work func(context.Con
 	defer in.inUse.RUnlock()
 	ctx, cancel := context.WithTimeoutCause(ctx, longestQuery, errTooLong)
 	defer cancel()
-	if err = work(ctx, in.engine); err != nil && ctx.Err() != nil {
+	if err = work(ctx, in); err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	return in.engine.Blame(err)
@@ -95,10 +96,11 @@ func build(ctx context.Context, reader Reader) (*duckdb.Engine, error) {
 		return nil, err
 	}
 	err = engine.Define(ctx, func(tx warehouse.Tx) error {
-		if _, err := tx.Exec(ctx, script); err != nil {
+		if err := reader.fill(ctx, tx); err != nil {
 			return err
 		}
-		return reader.fill(ctx, tx)
+		_, err := tx.Exec(ctx, script)
+		return err
 	})
 	if err != nil {
 		return nil, errors.Join(err, engine.Close())

@@ -1,11 +1,7 @@
--- The catalogue of PostgreSQL 15, as far as tools read it. It is all made from these four tables, which contents.go fills.
--- Their columns have odd names so that they hide none of a query's own from the macros' arguments.
-create table _types (_oid bigint, _array bigint, _name text, _sql_name text, _length smallint, _category text);
-create table _relations (_oid bigint, _schema text, _name text, _kind text, _description text, _key smallint[]);
-create table _columns (_relation bigint, _number smallint, _name text, _type bigint, _modifier integer);
-create table _session (_user text, _database text);
+-- The catalogue of PostgreSQL 15, as far as tools read it. It is all made from the four tables of contents.go.
+-- What most queries read is a table, since DuckDB would plan a view again for each of them.
 
-create view _schemas (_oid, _name) as
+create table _schemas (_oid, _name) as
 values (11::bigint, 'pg_catalog'), (2200, 'public'), (13000, 'information_schema'), (16001, 'changes'), (16002, 'history');
 
 -- Functions. A query's call of one is renamed to the same with an underscore, which keeps DuckDB's own out of reach.
@@ -23,7 +19,7 @@ create macro _array_remove(x, unwanted) as list_filter(x, lambda element: elemen
 create macro __pg_expandarray(list) as unnest(list_transform(list, lambda element, place: {'x': element, 'n': place}));
 create macro _current_schemas(implicit) as case when implicit then ['pg_catalog', 'public'] else ['public'] end;
 
-create view _classes (_oid, _schema, _name) as
+create table _classes (_oid, _schema, _name) as
 select _oid, _schema, _name from _relations
 union all select _oid + 1, _schema, _name || '_pkey' from _relations where _key is not null
 union all values (1247, 'pg_catalog', 'pg_type'), (1255, 'pg_catalog', 'pg_proc'), (1259, 'pg_catalog', 'pg_class'),
@@ -31,7 +27,7 @@ union all values (1247, 'pg_catalog', 'pg_type'), (1255, 'pg_catalog', 'pg_proc'
     (1262, 'pg_catalog', 'pg_database'), (2618, 'pg_catalog', 'pg_rewrite'), (3079, 'pg_catalog', 'pg_extension');
 
 -- Each way to name a relation, so that finding one is a join.
-create view _spellings (_oid, _spelling) as
+create table _spellings (_oid, _spelling) as
 select _oid, [_schema, _name] from _classes
 union all select _oid, [_name] from _classes where _schema in ('public', 'pg_catalog')
 union all select _oid, [_oid::text] from _classes;
@@ -78,7 +74,7 @@ create macro _pg_size_pretty(x) as x::text || ' bytes';
 -- A view's SQL can name what the token may not read, and can hold secrets.
 create macro _pg_get_viewdef(x, pretty := null) as ' -- in the project file';
 
-create view _keys (_oid, _relation, _names) as
+create table _keys (_oid, _relation, _names) as
 select r._oid + 1, r._oid, list(_quote_ident(c._name) order by list_position(r._key, c._number))
 from _relations r join _columns c on c._relation = r._oid where list_contains(r._key, c._number) group by r._oid;
 create macro _pg_get_constraintdef(x, pretty := null) as
@@ -102,7 +98,7 @@ create macro _pg_has_role(x, what) as false, (who, x, what) as false;
 
 create view pg_namespace as select _oid as oid, _name as nspname, 10::bigint as nspowner, null::text[] as nspacl from _schemas;
 
-create view pg_class as
+create table pg_class as
 select c._oid as oid, c._name as relname, s._oid as relnamespace, coalesce(r._kind, 'i') as relkind, 10::bigint as relowner,
     case when r._kind is null then 403 else 0 end::bigint as relam, r._key is not null as relhasindex,
     (select count(*) from _columns where _relation = c._oid)::smallint as relnatts, -1::real as reltuples, 0 as relpages,
@@ -113,7 +109,7 @@ select c._oid as oid, c._name as relname, s._oid as relnamespace, coalesce(r._ki
 from _classes c join _schemas s on s._name = c._schema left join _relations r on r._oid = c._oid
 where c._schema <> 'pg_catalog';
 
-create view pg_attribute as
+create table pg_attribute as
 select c._relation as attrelid, c._name as attname, c._type as atttypid, c._number as attnum, c._modifier as atttypmod,
     t._length as attlen, coalesce(list_contains(r._key, c._number), false) as attnotnull, 0 as attndims, false as atthasdef,
     false as attisdropped, true as attislocal, 0 as attinhcount, '' as attidentity, '' as attgenerated, 'p' as attstorage,
@@ -125,7 +121,7 @@ from (
     from _columns c join _relations on _oid = _relation where list_contains(_key, _number)
 ) c left join _relations r on r._oid = c._relation join _types t on t._oid = c._type;
 
-create view pg_type as
+create table pg_type as
 select *, 11::bigint as typnamespace, 10::bigint as typowner, 'b' as typtype, ',' as typdelim, 0::bigint as typrelid,
     0::bigint as typbasetype, -1 as typtypmod, false as typnotnull, true as typisdefined, 0 as typndims, 0::bigint as typcollation,
     null::text as typdefault, null::text[] as typacl

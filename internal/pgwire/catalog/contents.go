@@ -8,14 +8,14 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/cespare/xxhash/v2"
+
 	"freshet/internal/auth"
 	"freshet/internal/project"
 	"freshet/internal/query"
 	"freshet/internal/record"
 	"freshet/internal/store"
 	"freshet/internal/warehouse"
-
-	"github.com/cespare/xxhash/v2"
 )
 
 // Reader is whom a catalogue is made for.
@@ -68,8 +68,18 @@ func relationsOf(s *store.Store, description string) (relations []relation) {
 	return relations
 }
 
-// fill writes the tables that catalog.sql makes everything from.
+// contents has odd names for columns, so that they hide none of a query's own from the arguments of macros.
+const contents = `
+	create table _types (_oid bigint, _array bigint, _name text, _sql_name text, _length smallint, _category text);
+	create table _relations (_oid bigint, _schema text, _name text, _kind text, _description text, _key smallint[]);
+	create table _columns (_relation bigint, _number smallint, _name text, _type bigint, _modifier integer);
+	create table _session (_user text, _database text);`
+
+// fill makes the tables that catalog.sql makes everything from.
 func (r Reader) fill(ctx context.Context, tx warehouse.Tx) error {
+	if _, err := tx.Exec(ctx, contents); err != nil {
+		return err
+	}
 	var types, relations, columns, session table
 	for _, t := range Types {
 		types.add(number(t.OID), number(t.Array), t.Name, t.SQLName, number(t.Length), t.Category)

@@ -54,7 +54,7 @@ func Translate(tree rewrite.Tree, session rewrite.Session, settings map[string]s
 		case node.Name() != "" && node.Text[0] != '"' && node.Text != node.Name():
 			p.Replace(1, node.Name()) // DuckDB would keep the case in the names of columns
 		}
-	}, rewrite.ForDuckDB, expressions, lookups).String()
+	}, rewrite.ForDuckDB, rewrite.Numerics(nil), expressions, lookups).String()
 }
 
 func dropSchemas(p *rewrite.Place) {

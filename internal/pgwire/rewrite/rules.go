@@ -1,9 +1,6 @@
 package rewrite
 
 import (
-	"fmt"
-	"strings"
-
 	"freshet/internal/sqltext"
 )
 
@@ -64,69 +61,4 @@ func (s Session) Unqualify(p *Place) {
 			p.Replace(2, "")
 		}
 	}
-}
-
-// ForDuckDB mends what tools write by themselves and DuckDB would refuse, or would silently read otherwise.
-func ForDuckDB(p *Place) {
-	node := p.At(0)
-	text, isConstant := node.Constant()
-	switch {
-	case node.Name() == "public" && p.At(1).Is(".") && !p.At(-1).Is(".") && (p.At(3).Is(".") || p.AtRelation()):
-		p.Replace(1, " main")
-	case p.IsType() && !p.At(1).Is("(") && castTypes[node.Name()] != "":
-		p.Replace(1, " "+castTypes[node.Name()])
-	case isConstant && strings.HasPrefix(text, `\x`) && p.At(1).Is("::") && p.At(2).Is("bytea"):
-		p.Replace(1, " unhex("+sqltext.String(text[2:])+")")
-	case node.Is("#") && p.At(1).Is(">"):
-		jsonPath(p)
-	case p.At(-1).Is("like", "ilike") && (isConstant && strings.Contains(text, `\`) || node.Parameter() > 0 || strings.HasPrefix(strings.ToLower(node.Text), "e'")):
-		if !p.At(1).Is("escape", "::", "|", "collate") {
-			p.Replace(1, node.Text+` escape '\' `)
-		}
-	}
-}
-
-// jsonPath spells out #> and #>>, with which Metabase reads what is inside a json column. Where another operator has a
-// claim on an operand it does nothing, and DuckDB refuses the query.
-func jsonPath(p *Place) {
-	function, start := "json_extract", 2
-	if p.At(2).Is(">") {
-		function, start = "json_extract_string", 3
-	}
-	end := start + 1
-	if p.At(start).Is("array") {
-		end++
-	} else if p.At(start).Name() != "" {
-		return
-	}
-	if p.At(end).Is("::") && p.At(end+1).Is("text") && p.At(end+2).Is("[") {
-		end += 3
-	}
-	length := p.operandLength()
-	if end > len(p.rest) || length > len(p.done) || p.At(-length-1).Is(">", "|") || p.At(end).Is("::", "[") {
-		return
-	}
-	keys := p.rest[start:end].String()
-	if elements, ok := p.At(start).Array(); ok {
-		for i := range elements {
-			elements[i] = sqltext.String(elements[i])
-		}
-		keys = "array[" + strings.Join(elements, ", ") + "]"
-	}
-	const pointer = ` %s(%s, case when len(%s) = 0 then '$' else array_to_string(list_transform(cast(%[3]s as text[]),
-		lambda k: '/' || replace(replace(k, '~', '~0'), '/', '~1')), '') end) `
-	p.Replace(end, fmt.Sprintf(pointer, function, p.TakeOperand(), keys))
-}
-
-// AtRelation reports whether a table is expected at the place.
-func (p *Place) AtRelation() bool {
-	before := p.At(-1)
-	return before.Is("join", "table", "describe") || before.Is("from") && p.Clause == "from" && p.Within != "extract" ||
-		before.Is(",") && (p.Clause == "from" || p.Clause == "join" || p.Clause == "on") ||
-		before.Text == "" && (p.Within == "from" || p.Within == "join")
-}
-
-// castTypes has the types that DuckDB lacks or makes narrower: its float has 4 bytes, and its numeric 3 decimals.
-var castTypes = map[string]string{
-	"float": "double", "numeric": "decimal(38,12)", "decimal": "decimal(38,12)", "jsonb": "json", "name": "text",
 }

@@ -169,6 +169,14 @@ func (p *Place) Calls(names ...string) bool {
 // IsType reports whether the place is the type of a cast.
 func (p *Place) IsType() bool { return p.At(-1).Is("::") || p.At(-1).Is("as") && p.Within == "cast" }
 
+// AtRelation reports whether a table is expected at the place.
+func (p *Place) AtRelation() bool {
+	before := p.At(-1)
+	return before.Is("join", "table", "describe") || before.Is("from") && p.Clause == "from" && p.Within != "extract" ||
+		before.Is(",") && (p.Clause == "from" || p.Clause == "join" || p.Clause == "on") ||
+		before.Text == "" && (p.Within == "from" || p.Within == "join")
+}
+
 // TakeOperand removes the expression before the place to which a :: there applies.
 func (p *Place) TakeOperand() Tree {
 	start := max(len(p.done)-p.operandLength(), 0)
