@@ -22,6 +22,7 @@ create table {{.Table}} (
 create index on {{.Table}} (_group);
 create index on {{.Table}} (_old_group) where _old_group is not null;
 {{end}}
+{{.Distribute .Table "_record"}}
 {{end}}
 
 {{define "add"}}

@@ -32,13 +32,14 @@ order by activation limit 1
 
 {{/*
 A stretch's records. Within an activation, whatever takes a row away comes before whatever brings one. They are
-sorted before they become text, which takes less room. Both engines' readers keep a subquery's order.
+sorted before they become text, which takes less room. Both engines' readers keep a subquery's order, on Citus
+once it is materialized.
 */}}
 {{define "records"}}
 select case when _gap then '' else _mode end as "text", cast(_seq as text) as "text"
     {{if .IsAppend}}, concat(_writers, '-', _record, '-', _part) as "text"{{end}}
     {{range .Fields}}, {{$.Text .Column .Type}} as "text"{{end}}
-from (select * from (
+from ({{if .Distributed}} with sorted as materialized ({{end}} select * from (
     {{if .First}}
     select {{.Start}} as _seq, 'new' as _mode, _gap, _opened, {{template "columns" .}}
     from {{template "versions" .}} where {{template "in first read" .}}
@@ -59,5 +60,6 @@ from (select * from (
         {{end}}
     {{end}}{{end}}
     {{end}}
-) r order by {{if .First}}_opened{{else}}_seq, _step{{end}}, {{join .Order ", "}}) sorted
+) r order by {{if .First}}_opened{{else}}_seq, _step{{end}}, {{join .Order ", "}}
+{{if .Distributed}}) select * from sorted {{end}}) sorted
 {{end}}

@@ -33,7 +33,7 @@ func (b *binder) bindStore(spec *project.Store) *store.Store {
 			return nil
 		}
 	}
-	s := &store.Store{Name: spec.Name, Kind: spec.Kind, HashSample: b.catalog.hashSample}
+	s := &store.Store{Name: spec.Name, Kind: spec.Kind, Replicated: spec.Replicated, HashSample: b.catalog.hashSample}
 	earlier := b.catalog.store(spec.Name)
 	if earlier == nil {
 		b.lastStore++

@@ -61,7 +61,7 @@ func (p *Plan) reshaped() map[string]bool {
 	}
 	for _, s := range p.Stores {
 		if earlier := p.catalog.store(s.Name); earlier == nil || !slices.Equal(s.Stored(), earlier.definition.Stored()) ||
-			s.HashSample != earlier.definition.HashSample {
+			s.HashSample != earlier.definition.HashSample || s.Replicated != earlier.definition.Replicated {
 			names[s.Name] = true
 		}
 	}
@@ -95,7 +95,7 @@ func createViews(ctx context.Context, tx warehouse.Tx, views []viewDefinition, k
 		if kept[view.name] {
 			continue
 		}
-		if _, err := tx.Exec(ctx, "create view "+view.name+" as "+view.query); err != nil {
+		if _, err := tx.Exec(ctx, "create view "+view.name+" as "+tx.Dialect().ViewOf(view.query)); err != nil {
 			return fmt.Errorf("view %s: %w", view.name, err)
 		}
 	}

@@ -179,6 +179,8 @@ type Store struct {
 	Version Text
 	Valid   []Text  // none, or the fields with the first and the last day
 	Fields  []Field // none for whatever its transfers produce
+	// Replicated gives each node of a distributed warehouse all the rows.
+	Replicated bool
 }
 
 // Transfer moves records from a source, a store or a view into a store.

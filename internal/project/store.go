@@ -7,6 +7,7 @@ func (r *reader) store(n node) *Store {
 		"key":         into(&s.Key, r.texts),
 		"version":     into(&s.Version, r.text),
 		"fields":      into(&s.Fields, named(r, "field", r.storeField)),
+		"replicated":  parsed(r, &s.Replicated, parseBool),
 		"kind": func(n node) {
 			s.Kind = "" // a kind that is not known has no needs to check
 			parsed(r, &s.Kind, oneOf(Standard, Append, Aggregate))(n)

@@ -183,7 +183,7 @@ func AsText(dialect warehouse.Dialect, bound []warehouse.Column, sql string) (co
 		aliases, texts = append(aliases, alias), append(texts, dialect.Text(value, t))
 	}
 	const wrapper = "select %s from %s result(%s)"
-	return columns, types, fmt.Sprintf(wrapper, strings.Join(texts, ", "), warehouse.Subquery(sql), strings.Join(aliases, ", "))
+	return columns, types, fmt.Sprintf(wrapper, strings.Join(texts, ", "), dialect.InOrder(sql), strings.Join(aliases, ", "))
 }
 
 // refusePruned keeps an as-of query from showing only those rows of its time that happen to be left.

@@ -2,6 +2,7 @@ package sqltext
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -51,18 +52,49 @@ func unquote(text string) (string, bool) {
 
 // ReplaceQualified replaces the first two parts of each qualified name, as in fx.rate, for which replace gives a text.
 func ReplaceQualified(sql string, replace func(qualifier, name string) string) string {
+	return replaceParts(sql, 2, func(parts []string) string { return replace(parts[0], parts[1]) })
+}
+
+// ReplaceFirstNames is ReplaceQualified for the first part of every name.
+func ReplaceFirstNames(sql string, replace func(name string) string) string {
+	return replaceParts(sql, 1, func(parts []string) string { return replace(parts[0]) })
+}
+
+func replaceParts(sql string, count int, replace func(parts []string) string) string {
 	var out strings.Builder
 	copied := 0
 	for _, reference := range References(sql) {
-		if len(reference.Parts) < 2 {
+		if len(reference.Parts) < count {
 			continue
 		}
-		if text := replace(reference.Parts[0], reference.Parts[1]); text != "" {
+		if text := replace(reference.Parts); text != "" {
 			out.WriteString(sql[copied:reference.start] + text)
-			copied = reference.ends[1]
+			copied = reference.ends[count-1]
 		}
 	}
 	return out.String() + sql[copied:]
+}
+
+// HasWord reports whether one of some words is in a statement, outside its strings and comments.
+func HasWord(sql string, words ...string) bool {
+	return slices.ContainsFunc(References(sql), func(r Reference) bool {
+		return slices.Contains(words, strings.ToLower(r.Parts[len(r.Parts)-1]))
+	})
+}
+
+// Statements cuts a script at its semicolons, and leaves out what is empty.
+func Statements(script string) (statements []string) {
+	start := -1
+	for _, at := range scan(script) {
+		if script[at.start:at.end] == ";" {
+			start = -1
+			continue
+		} else if start < 0 {
+			start, statements = at.start, append(statements, "")
+		}
+		statements[len(statements)-1] = script[start:at.end]
+	}
+	return statements
 }
 
 // Trim removes the semicolons and comments that end a statement, so that it can stand inside another.

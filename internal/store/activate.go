@@ -52,12 +52,14 @@ type activation struct {
 	Deletes bool  // the net changes include one
 	// Unique is true if the records are plain, and no two have the same key. AllNew is true if no key has a row either.
 	Unique, AllNew bool
-	KeyCount       string // an aggregate that counts the distinct keys quickly, if there is one
-	slice          Range  // see writeSlices
-	Page           page
-	closing        int64 // the rows in the work table _closing
-	tx             warehouse.Tx
-	counts         []Counts
+	// Direct is true if the net changes come from one pass over the records, without _bounds and _stored.
+	Direct   bool
+	KeyCount string // an aggregate that counts the distinct keys quickly, if there is one
+	slice    Range  // see writeSlices
+	Page     page
+	closing  int64 // the rows in the work table _closing
+	tx       warehouse.Tx
+	counts   []Counts
 }
 
 // Activate folds records into one net change per key, writes those, and journals it. It gives the counts by origin,
@@ -97,6 +99,9 @@ func (a *activation) merge(ctx context.Context, state State) (err error) {
 		err = a.findAllNew(ctx)
 	}
 	if err == nil && !a.AllNew {
+		err = a.scatter(ctx)
+	}
+	if a.Direct = a.mayBeDirect(); err == nil && !a.AllNew && !a.Direct {
 		err = a.findRows(ctx)
 	}
 	if err != nil {
@@ -139,6 +144,21 @@ func (a *activation) mayGoInAsTheyAre() bool {
 	return a.arePlain() && !a.IsAggregate() && len(a.Folded()) == 0
 }
 
+// mayBeDirect reports whether only each key's last record matters, and an index finds its row. Sorting the records then
+// does the work of two joins, and has the index read and written in order.
+func (a *activation) mayBeDirect() bool {
+	return a.Indexed && a.mayGoInAsTheyAre() && a.Version == nil
+}
+
+// Replaced is the condition on the stored rows s that the net changes are about.
+func (*activation) Replaced() string { return "s._closed = 0" }
+
+// ClosesAlike reports whether all versions are closed in the same way, and the engine can take them as a list.
+func (a *activation) ClosesAlike() bool {
+	const longestList = 50_000_000
+	return a.AmongRows != "" && !a.Mixed() && !a.Deletes && a.Count < longestList
+}
+
 // fold computes the work table _net: the row that each key ends up with.
 func (a *activation) fold(ctx context.Context) error {
 	if !a.IsAggregate() {
@@ -153,7 +173,7 @@ func (a *activation) fold(ctx context.Context) error {
 			return err
 		}
 	}
-	_, err := a.tx.Compute(ctx, "_net", statements.Render("net of aggregate", a))
+	_, err := a.fill(ctx, "_net", statements.Render("net of aggregate", a))
 	return err
 }
 
@@ -290,7 +310,7 @@ func (a *activation) dropStale(ctx context.Context) error {
 		}
 		if stale > 0 {
 			fresh := fmt.Sprint("_fresh", round%2)
-			if _, err := a.tx.Compute(ctx, fresh, statements.Render("without stale", a)); err != nil {
+			if _, err := a.fill(ctx, fresh, statements.Render("without stale", a)); err != nil {
 				return err
 			}
 			a.Relation = fresh
@@ -313,7 +333,7 @@ func (a *activation) dropStale(ctx context.Context) error {
 
 // compute fills the work table that is named after a statement.
 func (a *activation) compute(ctx context.Context, statement string) (int64, error) {
-	return a.tx.Compute(ctx, "_"+statement, statements.Render(statement, a))
+	return a.fill(ctx, "_"+statement, statements.Render(statement, a))
 }
 
 func (a *activation) exec(ctx context.Context, statement string) (int64, error) {

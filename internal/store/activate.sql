@@ -27,7 +27,7 @@ group by {{.Keys ""}}
 
 {{/* stored: the current rows of those keys. This is the one search through the store. */}}
 {{define "stored"}}
-select s.{{.RowID}} as _row, b._last {{if .NeedsStoredKeys}}, {{.Keys "b"}}{{end}} {{.Columns "s" .Fetched}}
+select s.{{.RowID}} as _row, b._last {{if or .NeedsStoredKeys .Distributed}}, {{.Keys "b"}}{{end}} {{.Columns "s" .Fetched}}
     {{if .Hashed}}, s._hash{{end}} {{range .Bookkeeping}}, s.{{.}}{{end}}
 from {{.Table}} s
 join _bounds b on {{.SameKey "b" "s"}}
@@ -45,15 +45,16 @@ with versions as (
         over (partition by {{.Keys ""}} order by _order rows between unbounded preceding and 1 preceding) as _life
     from versions
 ), compared as (
-    select _order, _version, max(_version) filter (where {{template "writes"}})
+    select _order {{.AndShard}}, _version, max(_version) filter (where {{template "writes"}})
         over (partition by {{.Keys ""}}, _life order by _order rows unbounded preceding) as _newest
     from lives
 )
-select _order from compared where _version < _newest
+select _order {{.AndShard}} from compared where _version < _newest
 {{end}}
 
 {{define "without stale"}}
-select r.* from {{.Relation}} r left join _stale on _stale._order = r._order where _stale._order is null
+select r.* from {{.Relation}} r left join _stale on _stale._order = r._order {{.Beside "_stale" "r"}}
+where _stale._order is null
 {{end}}
 
 {{define "count stale"}}
@@ -176,11 +177,19 @@ merged as (
             {{end}} as {{.Column}}
         {{end}}
         {{template "as stored" .}}
+    {{if .Direct}}
+    from (select distinct on ({{.Keys ""}}) * from {{.Relation}} r order by {{.Keys ""}}, _order desc) r
+    {{else}}
     from {{.Relation}} r
-    {{if .Unique}} cross join (select 0 as _member, -1 as _removed, 0 as _written) b
-    {{else}} join _bounds b on b._last = r._order
     {{end}}
-    left join _stored s on s._last = r._order {{if .Sliced}} and {{.InSlice "s._last"}}{{end}}
+    {{if or .Unique .Direct}} cross join (select 0 as _member, -1 as _removed, 0 as _written) b
+    {{else}} join _bounds b on b._last = r._order {{.Beside "b" "r"}}
+    {{end}}
+    {{if .Direct}}
+    left join lateral (select {{.RowID}} as _row, * from {{.Table}} s where s._closed = 0 and {{.SameKey "s" "r"}} limit 1) s on true
+    {{else}}
+    left join _stored s on s._last = r._order {{.Beside "s" "r"}} {{if .Sliced}} and {{.InSlice "s._last"}}{{end}}
+    {{end}}
     {{if .Folds}} left join folded f on {{.SameKey "f" "r"}} {{end}}
     {{if .Sliced}} where {{.InSlice "r._order"}} {{end}}
 )
@@ -190,7 +199,7 @@ merged as (
 {{/* What of the stored row s is needed to tell whether it changes. */}}
 {{define "as stored"}}
 , s._row {{range .Bookkeeping}}, s.{{.}} as was{{.}}{{end}}
-{{if .Hashed}}, s._hash as was_hash{{end}}
+{{if .Hashed}}, s._hash as was_hash{{else}}{{range .Values}}, s.{{.Column}} as was{{.Column}}{{end}}{{end}}
 {{end}}
 
 {{define "compared"}}
@@ -201,8 +210,8 @@ select m._row, m._member, m._exists, {{.Keys "m"}} {{.Columns "m" .Values}} {{ra
         m._hash = m.was_hash as _same, m._hash
         from (select *, {{.HashOf}} as _hash from merged) m
     {{else}}
-        {{.SameValues "m" "s"}} as _same
-        from merged m left join _stored s on s._row = m._row
+        {{.Unchanged "m"}} as _same
+        from merged m
     {{end}}
 where m._exists or m._row is not null
 {{end}}
@@ -214,19 +223,23 @@ with records as (
     select {{.Keys ""}} {{range .Recounted}}, {{if not ($.Write .)}}{{$.Null .Type}} as {{end}}{{.Column}}{{end}},
         case when {{template "writes"}} then 1 else -1 end as _count
     from {{.Relation}} r
-), named as (
+), named as {{if .Distributed}} not materialized {{end}} (
     select {{.ContributionName}} as _values, _count, {{$columns}} from records
 )
 select _values, cast(sum(_count) as bigint) as _count, {{$columns}}
 from (
     select * from named
-    {{if .Subtracts}} union all select * from {{.Contributions}} where _values in (select _values from named) {{end}}
+    {{if .Subtracts}}
+    union all select * from {{.Contributions}} where (_values {{.AndShard}}) in (select _values {{.AndShard}} from named)
+    {{end}}
 ) both_kinds
 group by _values, {{$columns}}
 {{end}}
 
 {{define "keep contributions"}}
-{{if .Subtracts}} delete from {{.Contributions}} where _values in (select _values from _contributed); {{end}}
+{{if .Subtracts}}
+delete from {{.Contributions}} where (_values {{.AndShard}}) in (select _values {{.AndShard}} from _contributed);
+{{end}}
 insert into {{.Contributions}} select * from _contributed where _count <> 0
 {{end}}
 
@@ -236,7 +249,7 @@ Where an extreme may have been taken away, or a double, the field is computed ag
 */}}
 {{define "net of aggregate"}}
 with {{template "steps" .}},
-folded as (
+folded as {{if .Distributed}} not materialized {{end}} (
     select {{.Keys ""}}, cast(max(_order * 64 + _member) % 64 as integer) as _member,
         cast(sum(coalesce(_members, _sign)) as bigint) as _members
         {{range .Writes}},
@@ -306,20 +319,24 @@ where _net._same and s.{{.RowID}} = _net._row and not {{.SameValues "s" "_net"}}
 {{define "note bookkeeping"}}
 insert into {{.Past}} (_opened, _closed, _new, {{.Keys ""}} {{range .Bookkeeping}}, {{.}}{{end}})
 select s._opened, -{{.Number}}, false, {{.Keys "s"}} {{range .Bookkeeping}}, s.{{.}}{{end}}
-from {{.Table}} s join _net n on s.{{.RowID}} = n._row
+from {{.Table}} s join _net n on s.{{.RowID}} = n._row {{.Pinned .Replaced}}
 where n._same and n._rebooked
 {{end}}
 
 {{define "rebook"}}
 update {{.Table}} as s set {{range $i, $column := .Bookkeeping}}{{if $i}}, {{end}}{{.}} = n.{{.}}{{end}}
 from _net n
-where s.{{.RowID}} = n._row and n._same and n._rebooked
+where s.{{.RowID}} = n._row {{.Pinned .Replaced}} and n._same and n._rebooked
 {{end}}
 
 {{define "close versions"}}
 update {{.Table}} as s set _closed = {{.Number}}{{if .Mixed}} + n._member{{end}}{{if .Deletes}}, _gone = not n._exists{{end}}
+{{if .ClosesAlike}}
+where {{printf .AmongRows .RowID "select _row from _net where _row is not null and not _same"}}
+{{else}}
 from {{if .ClosesLate}} _closing {{else}} _net {{end}} n
-where {{.Page.Joins .RowID "n._row"}} and n._row is not null and not n._same
+where {{.Page.Joins .RowID "n._row"}} {{.Pinned .Replaced}} and n._row is not null and not n._same
+{{end}}
 {{end}}
 
 {{define "closing"}}
@@ -327,11 +344,13 @@ select _row, _member, _exists, _same from _net where _row is not null and not _s
 {{end}}
 
 {{define "open versions"}}
-insert into {{.Table}} (_opened, _new {{if .Hashed}}, _hash{{end}} {{range .Bookkeeping}}, {{.}}{{end}} {{.Columns "" .Stored}})
+insert into {{.Table}} (_opened, _new {{if .Hashed}}, _hash{{end}} {{range .Bookkeeping}}, {{.}}{{end}} {{template "stored columns" .}})
 select cast({{.Number}} as bigint) + _member, _row is null
-    {{if .Hashed}}, _hash{{end}} {{range .Bookkeeping}}, {{.}}{{end}} {{.Columns "" .Stored}}
+    {{if .Hashed}}, _hash{{end}} {{range .Bookkeeping}}, {{.}}{{end}} {{template "stored columns" .}}
 from {{if .AllNew}} ({{template "net of new rows" .}}) n {{else}} _net where _exists and not _same {{end}}
 {{end}}
+
+{{define "stored columns"}}{{.Columns "" .Stored}}{{if .HasHiddenShard}}, _shard{{end}}{{end}}
 
 {{define "net of new rows"}}
 select * {{if .Hashed}}, {{.HashOf}} as _hash{{end}}

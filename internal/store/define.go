@@ -46,15 +46,33 @@ func (t table) Columns(alias string, fields record.Fields) string {
 }
 
 // Keys lists the columns of the row key.
-func (t table) Keys(alias string) string { return t.Columns(alias, t.RowKey())[len(", "):] }
+func (t table) Keys(alias string) string {
+	if alias != "" {
+		alias += "."
+	}
+	return alias + strings.Join(t.keyColumns(), ", "+alias)
+}
+
+func (t table) keyColumns() []string {
+	if t.HasHiddenShard() {
+		return append(t.RowKey().Columns(), hiddenShard)
+	}
+	return t.RowKey().Columns()
+}
 
 // SameKey joins two relations by the row key. Only an aggregate can have NULL in it, as a GROUP BY can.
-func (t table) SameKey(left, right string) string { return t.SameFields(left, right, t.RowKey()) }
+func (t table) SameKey(left, right string) string {
+	same := t.SameFields(left, right, t.RowKey())
+	if t.HasHiddenShard() {
+		same += t.Beside(left, right)
+	}
+	return same
+}
 
 // SameRow joins two relations by the Identity.
 func (t table) SameRow(left, right string) string {
 	if !t.IsAppend() {
-		return t.SameKey(left, right)
+		return t.SameFields(left, right, t.RowKey())
 	}
 	return fmt.Sprintf("%s._writers = %s._writers and %[1]s._record = %[2]s._record and %[1]s._part = %[2]s._part", left, right)
 }
@@ -71,13 +89,18 @@ func (t table) SameFields(left, right string, fields record.Fields) string {
 }
 
 // SameValues compares two rows outside their key. Doubles are compared as text, which tells -0 from 0.
-func (t table) SameValues(left, right string) string {
+func (t table) SameValues(left, right string) string { return t.sameValues(left+".", right+".") }
+
+// Unchanged is SameValues for a row that has each of its stored values beside the new one.
+func (t table) Unchanged(row string) string { return t.sameValues(row+".", row+".was") }
+
+func (t table) sameValues(left, right string) string {
 	comparisons := t.Values().Map(func(f record.Field) string {
 		pattern := "%s is not distinct from %s"
 		if f.Type.Kind == record.Double {
 			pattern = "cast(%s as text) is not distinct from cast(%s as text)"
 		}
-		return fmt.Sprintf(pattern, t.Comparable(left+"."+f.Column(), f.Type), t.Comparable(right+"."+f.Column(), f.Type))
+		return fmt.Sprintf(pattern, t.Comparable(left+f.Column(), f.Type), t.Comparable(right+f.Column(), f.Type))
 	})
 	return "(" + strings.Join(append(comparisons, "true"), " and ") + ")"
 }
@@ -123,6 +146,9 @@ func (s *Store) Define(ctx context.Context, tx warehouse.Tx, earlier *Store) err
 	}
 	if !slices.Equal(s.Recounted, earlier.Recounted) || !slices.Equal(s.Key, earlier.Key) {
 		script += statements.Render("create contributions", t)
+	}
+	if t.moves(earlier) {
+		script = t.moved(earlier, script)
 	}
 	if script == "" {
 		return nil

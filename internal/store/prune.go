@@ -46,7 +46,7 @@ func (s *Store) LastBefore(ctx context.Context, from control.Reader, at time.Tim
 
 // PruneHistory deletes the versions that were closed up to an activation, and counts them.
 func (s *Store) PruneHistory(ctx context.Context, tx control.Tx, upTo Activation) (versions int64, _ error) {
-	for _, table := range []string{s.Table(), s.Past()} {
+	for _, table := range s.Tables() {
 		deleted, err := tx.Exec(ctx, fmt.Sprintf("delete from %s where _closed > 0 and _closed <= %d", table, upTo.Number))
 		if versions += deleted; err != nil {
 			return 0, err
@@ -59,13 +59,13 @@ func (s *Store) PruneHistory(ctx context.Context, tx control.Tx, upTo Activation
 
 // Forget notes that the activations up to one can no longer be replayed. It deletes the entries of the journal that
 // neither a replay nor any version or earlier time needs.
-func (s *Store) Forget(ctx context.Context, tx control.Tx, upTo int64) error {
+func (s *Store) Forget(ctx context.Context, tx warehouse.Tx, upTo int64) error {
 	state, err := s.State(ctx, tx)
 	if err == nil {
 		_, err = tx.Exec(ctx, statements.Render("forget", struct {
-			*Store
+			table
 			UpTo, Unneeded int64
-		}{s, upTo, min(upTo, state.PrunedUpTo)}))
+		}{table{s, tx.Dialect()}, upTo, min(upTo, state.PrunedUpTo)}))
 	}
 	return err
 }
@@ -114,7 +114,7 @@ func (s *Store) Blank(ctx context.Context, tx warehouse.Tx, fields record.Fields
 		return err
 	}
 	script := ""
-	for _, name := range []string{s.Table(), s.Past()} {
+	for _, name := range s.Tables() {
 		script += fmt.Sprintf("update %s as s set %s = null where %s;", name, strings.Join(fields.Columns(), " = null, "), condition)
 		if t := (table{s, tx.Dialect()}); t.Hashed() {
 			script += fmt.Sprintf("update %s as s set _hash = %s where %s;", name, t.HashOf(), condition)

@@ -19,6 +19,9 @@ type revision struct {
 	Page         page
 }
 
+// Replaced is the condition on the stored rows s that were current at Base, and are not now.
+func (r revision) Replaced() string { return fmt.Sprint("s._closed > ", r.Base) }
+
 // Revise makes one activation of all that work does to the store: the net change of each row, and nothing for a row
 // that ends as it was. That lets an undo take the store back and replay what followed through the usual steps, with
 // nobody seeing the states in between. The changes count for the last of the origins, which work gives.

@@ -6,8 +6,11 @@ import (
 	"freshet/internal/control"
 )
 
-// Sliced reports whether there are too many records to join all their values at once.
-func (a *activation) Sliced() bool { return a.AtOnce > 0 && a.Count > a.PerSlice() && !a.IsAggregate() }
+// Sliced reports whether there are too many records to join all their values at once. An engine with indexes spills
+// a join well, and would read all records for each slice.
+func (a *activation) Sliced() bool {
+	return !a.Indexed && a.AtOnce > 0 && a.Count > a.PerSlice() && !a.IsAggregate()
+}
 
 // PerSlice is less for a fold, whose state takes several times the room of the values.
 func (a *activation) PerSlice() int64 {

@@ -38,6 +38,8 @@ type Store struct {
 	Version *record.Field `json:"version,omitempty"`
 	// Valid is empty, or the fields with the first and the last day.
 	Valid record.Fields `json:"valid,omitempty"`
+	// Replicated is true if each node of a distributed engine has all the rows.
+	Replicated bool `json:"replicated,omitempty"`
 	// Writers are the ids of the transfers that have written to the store. Their places are the bits of _writers.
 	Writers []int `json:"writers"`
 	// Feeders are those of them that are still in the project.
@@ -55,6 +57,9 @@ func (s *Store) Table() string { return "freshet.store_" + strconv.Itoa(s.ID) }
 // Past has the same columns, and the closed versions that have been moved aside. A row whose _closed is negative is no
 // version: it has the Bookkeeping that a version had before that activation changed it in place.
 func (s *Store) Past() string { return s.Table() + "_past" }
+
+// Tables lists the Table and the Past.
+func (s *Store) Tables() []string { return []string{s.Table(), s.Past()} }
 
 // Versions is a subquery for all versions.
 func (s *Store) Versions() string {

@@ -7,6 +7,7 @@
     {{if .Hash}}, _hash {{.HashType}}{{.ScannedText}}{{end}}
     {{range .Bookkeeping}}, {{.}} bigint{{end}}
     {{if .IsAppend}}, _record bigint, _part integer, _origin text{{end}}
+    {{if .HasHiddenShard}}, _shard integer not null{{end}}
     {{range .Stored}}, {{.Column}} {{$.ColumnType .}}{{end}}
 )
 {{end}}
@@ -25,6 +26,7 @@ create table {{.Past}} {{template "columns" .Unscanned}};
     create index on {{.Table}} (_opened);
     create index on {{.Table}} (_closed) where _closed > 0;
 {{end}}
+{{.Distribute .Table .ShardColumn}}{{.Distribute .Past .ShardColumn}}
 insert into freshet.stores values ({{.ID}}, 0, 0, 0, 0, 0, 0, '');
 {{end}}
 
@@ -35,16 +37,19 @@ drop table if exists {{.Contributions}};
         _values text{{.ScannedText}}, -- all that follow, as one text
         _count bigint
         {{range .Key}}, {{.Column}} {{$.Type .Type}}{{end}}
+        {{if .HasHiddenShard}}, _shard integer not null{{end}}
         {{range .Recounted}}, {{.Column}} {{$.Type .Type}}{{end}}
     );
     {{if .Indexed}}
     create index on {{.Contributions}} (_values);
     create index on {{.Contributions}} ({{template "indexed key" .}});
     {{end}}
+    {{.Distribute .Contributions .ShardColumn}}
 {{end}}
 {{end}}
 
 {{/* An aggregate's keys are compared as arrays, in which NULL equals NULL. */}}
 {{define "indexed key"}}
 {{range $i, $field := .RowKey}}{{if $i}}, {{end}}{{if $.IsAggregate}}(array[{{.Column}}]){{else}}{{.Column}}{{end}}{{end}}
+{{if .HasHiddenShard}}, _shard{{end}}
 {{end}}

@@ -25,6 +25,21 @@ type imageRange struct {
 	After, UpTo int64 // activations; UpTo is 0 for no end
 }
 
+// imagePart is the openings or the closings of the versions in one table.
+type imagePart struct {
+	imageRange
+	Table   string
+	Closing bool
+}
+
+// Parts lists all four.
+func (r imageRange) Parts() (parts []imagePart) {
+	for _, table := range r.Store.Tables() {
+		parts = append(parts, imagePart{r, table, false}, imagePart{r, table, true})
+	}
+	return parts
+}
+
 // Views gives the current rows, the change log and the history.
 func (s *Store) Views() []View {
 	column := func(name string, kind record.Kind) record.Column {

@@ -33,7 +33,8 @@ with _extracted as (
     select package.*, found._opened is not null as __found{{$i}}
         {{range .Fields}}, found.{{.Column}} as {{name (print $join.Name "." .Name)}}{{end}}
     from _keyed{{$i}} package
-    left join {{.Store.Table}} found on found._closed = 0 and {{.On}}
+    left join {{.Store.Near $.Dialect (printf "select %s from _keyed%d" (index .Key 0).Name $i)}} found
+        on found._closed = 0 and {{.On}}
 )
 {{$records = print "_joined" $i}}
 {{end}}

@@ -105,7 +105,7 @@ join {{.Chains}} c on c._record = i._record
     {{if gt .Pages 1}} and {{.OnPage "c"}} and {{.OnPage "i"}} {{end}}
 {{if .RecallsAny}} left join ({{template "recalled values" .}}) r on r._key = {{.KeyText "c.start"}} {{end}}
 {{if .FindsRows}}
-left join {{.To.Table}} s on s._closed = 0
+left join {{.To.Near .Dialect (printf "select start%d from %s" (.Rule (index .To.Key 0)).Copies.ID .Chains)}} s on s._closed = 0
     {{range .To.Key}} and s.{{.Column}} = c.start{{($.Rule .).Copies.ID}}{{end}}
 {{end}}
 {{end}}

@@ -105,7 +105,8 @@ select * from (
         {{else}} lag({{$matched}}) over by_key
         {{end}} as _was_in
     from {{template "accepted" .}} e
-    left join {{.To.Table}} s on s._closed = 0 and {{.SameKey "s" "e"}}
+    left join {{.To.Near .Dialect (printf "select %s from %s e" (index .To.Key 0).Column .Evaluated)}} s
+        on s._closed = 0 and {{.SameKey "s" "e"}}
     where e._mode <> 'before'
     window by_key as (
         partition by {{range $i, $field := .To.Key}}{{if $i}}, {{end}}e.{{.Column}}{{end}} order by e._record, e._part

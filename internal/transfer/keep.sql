@@ -6,11 +6,13 @@ create table {{.Kept}} (
     {{range .Rules}}, {{.Field.Column}} {{$.Type .Field.Type}}{{end}}
 );
 {{if .Indexed}} create index on {{.Kept}} (_record); {{end}}
+{{.Distribute .Kept "_record"}}
 {{end}}
 
 {{define "create copied"}}
 create table if not exists {{.Copied}} (_record bigint {{range .From.Schema.Columns}}, {{.Name}} {{$.Type .Type}}{{end}});
 {{if .Indexed}} create index if not exists copied_{{.ID}}_{{.From.Schema.Version}} on {{.Copied}} (_record); {{end}}
+{{.Distribute .Copied "_record"}}
 {{end}}
 
 {{define "drop kept"}}

@@ -1,6 +1,7 @@
 {{define "create recalled"}}
 create table if not exists {{.Recalled}} (_key text{{.ScannedText}}, _field text, _value text, _opened bigint, _closed bigint);
 {{if .Indexed}} create index if not exists recalled_{{.ID}}_key on {{.Recalled}} (_key) where _closed = 0; {{end}}
+{{.Distribute .Recalled "_key"}}
 {{end}}
 
 {{/* recalled values: a row for each key whose chain still lacks one. This is the one search through the table. */}}

@@ -9,10 +9,14 @@ import (
 
 // Dialect is all that differs between the engines' SQL. The texts with %s are patterns for fmt.
 type Dialect struct {
+	Distribution
 	// TypeNames has the kinds that the engine calls by another name than the project file does.
 	TypeNames map[record.Kind]string
-	// RowID locates a stored row for the rest of a write transaction.
+	// RowID locates a stored row for the rest of a write transaction. On a distributed engine it only tells the versions
+	// of one key apart.
 	RowID string
+	// AmongRows is the condition that a RowID (1) is in the result of a query (2), if that is quicker than a join.
+	AmongRows string
 	// ChangesAtOnce is the most rows that one statement should update or delete through a join, or 0 for any number.
 	// Where it is set, a RowID is a number.
 	ChangesAtOnce int64

@@ -62,6 +62,10 @@ type Tx interface {
 	// If the query or its data causes an error, that is a *SQLError and the transaction goes on. An engine without
 	// savepoints can promise this only until the first Exec; after that it returns ErrAborted.
 	Compute(ctx context.Context, table, query string) (int64, error)
+	// ComputeBeside is Compute for a result that is distributed like a stored table, by a column that both have. The
+	// transaction has to name that table's store. The query cannot read the table that it replaces, the result cannot be
+	// extended, and an error may end the transaction.
+	ComputeBeside(ctx context.Context, table, query, stored, column string) (int64, error)
 	// Extend is like Compute, and adds the result to a work table that exists.
 	Extend(ctx context.Context, table, query string) (int64, error)
 	// Drop removes a work table, if there is one of that name.

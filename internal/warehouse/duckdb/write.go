@@ -117,6 +117,10 @@ func (t *transaction) Compute(ctx context.Context, table, query string) (int64, 
 	return rows, err
 }
 
+func (t *transaction) ComputeBeside(ctx context.Context, table, query, _, _ string) (int64, error) {
+	return t.Compute(ctx, table, query)
+}
+
 func (t *transaction) Extend(ctx context.Context, table, query string) (int64, error) {
 	if err := t.endLoading(); err != nil {
 		return 0, err

@@ -13,8 +13,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgconn"
-
 	"freshet/internal/control"
 	"freshet/internal/testpg"
 	"freshet/internal/warehouse"
@@ -45,8 +43,8 @@ func Main(m *testing.M) {
 
 // Stop ends the server, for a TestMain that has more to do than Main.
 func Stop() (err error) {
-	if server != nil {
-		err = server.Close()
+	if err = dropCitusDatabases(); server != nil {
+		err = errors.Join(err, server.Close())
 	}
 	if stop := stopOther.Load(); stop != nil {
 		err = errors.Join(err, (*stop)())
@@ -65,9 +63,13 @@ type Site struct {
 	URL string // of a PostgreSQL database; empty for the embedded engine
 }
 
-// Each runs the subtests duckdb and postgres.
+// Each runs the subtests duckdb and postgres, or else citus if FRESHET_TEST_CITUS_URL is set.
 func Each(t *testing.T, test func(t *testing.T, site Site)) {
 	t.Helper()
+	if citusURL != "" {
+		t.Run("citus", func(t *testing.T) { test(t, Citus(t)) })
+		return
+	}
 	t.Run("duckdb", func(t *testing.T) { test(t, Site{Dir: t.TempDir()}) })
 	t.Run("postgres", func(t *testing.T) { test(t, Postgres(t)) })
 }
@@ -99,12 +101,8 @@ func RestartPostgres(t testing.TB, more ...string) {
 }
 
 func administer(statement string) error {
-	ctx := context.Background()
-	conn, err := pgconn.Connect(ctx, server.URL("postgres"))
-	if err != nil {
-		return err
-	}
-	return errors.Join(conn.Exec(ctx, statement).Close(), conn.Close(ctx))
+	_, err := run(server.URL("postgres"), statement)
+	return err
 }
 
 // Engine opens and migrates the site's warehouse, in UTC. It is closed when the test ends, if not before.

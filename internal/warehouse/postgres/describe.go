@@ -50,11 +50,16 @@ func (e *Engine) Parameters(ctx context.Context, query string) (types []warehous
 	return types, blame(err)
 }
 
-func (s session) columnsOf(ctx context.Context, fields []pgconn.FieldDescription) (columns []warehouse.Column, err error) {
-	types, modifiers := make([]int64, len(fields)), make([]int32, len(fields))
+func typesOf(fields []pgconn.FieldDescription) (types []int64, modifiers []int32) {
+	types, modifiers = make([]int64, len(fields)), make([]int32, len(fields))
 	for i, field := range fields {
 		types[i], modifiers[i] = int64(field.DataTypeOID), field.TypeModifier
 	}
+	return types, modifiers
+}
+
+func (s session) columnsOf(ctx context.Context, fields []pgconn.FieldDescription) (columns []warehouse.Column, err error) {
+	types, modifiers := typesOf(fields)
 	err = control.Select(s, describeTypes, types, modifiers).Each(ctx, func(rows *sql.Rows) error {
 		column, isText := warehouse.Column{Name: fields[len(columns)].Name}, false
 		err := rows.Scan(&column.Native, &column.Nested, &isText)

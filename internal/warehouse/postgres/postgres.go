@@ -21,41 +21,59 @@ import (
 type Engine struct {
 	writers, readers *sql.DB // apart, so that slow queries cannot keep data from coming in
 	inspected        inspections
+	dialect          warehouse.Dialect
+	cluster          *cluster // nil unless the database is on Citus
 }
 
 var _ warehouse.Engine = (*Engine)(nil)
 
-// Open connects to the database at url.
-func Open(ctx context.Context, url string, zone *time.Location) (*Engine, error) {
-	config, err := control.PostgresConfig(url, map[string]string{
+func sessionSettings(zone *time.Location) map[string]string {
+	return map[string]string{
 		// With the usual "$user" in front, a role named freshet would have the internal schema as its default.
 		"search_path": "public",
 		"timezone":    zone.String(), "datestyle": "ISO, YMD", "intervalstyle": "postgres", "extra_float_digits": "1",
 		"temp_buffers": "128MB", "work_mem": "64MB",
 		"default_statistics_target": "10", // keeps the ANALYZE of a large work table short
-	})
+	}
+}
+
+// Open connects to the database at url.
+func Open(ctx context.Context, url string, zone *time.Location) (*Engine, error) {
+	config, err := control.PostgresConfig(url, sessionSettings(zone))
 	if err != nil {
 		return nil, err
 	}
 	// Statements embed constants and name tables that come and go, so there is no use in preparing them.
 	config.DefaultQueryExecMode = pgx.QueryExecModeExec
-	e := &Engine{writers: control.PostgresPool(config, 8), readers: control.PostgresPool(config, 16)}
-	if err := e.writers.PingContext(ctx); err != nil {
+	config.OnNotice = noteWarning
+	e := &Engine{dialect: dialect, writers: control.PostgresPool(config, 8), readers: control.PostgresPool(config, 16)}
+	if err := e.joinCluster(ctx, config, zone); err != nil {
 		return nil, errors.Join(control.ExplainPostgres(err), e.Close())
 	}
 	return e, nil
 }
 
 // Close implements warehouse.Engine.
-func (e *Engine) Close() error { return errors.Join(e.readers.Close(), e.writers.Close()) }
+func (e *Engine) Close() (err error) {
+	if e.cluster != nil {
+		err = e.cluster.watchers.Close()
+	}
+	return errors.Join(err, e.readers.Close(), e.writers.Close())
+}
 
 // Read implements warehouse.Engine. When ctx ends, pgx cancels the query on the server.
 func (e *Engine) Read(ctx context.Context, work func(control.Reader) error) error {
 	begin := "begin isolation level repeatable read read only"
+	if e.cluster != nil { // the settings include a query, which takes the coordinator's snapshot before any worker's
+		begin += e.cluster.settings
+	}
 	if zone := warehouse.ZoneOf(ctx); zone != "" {
 		begin += "; set local time zone " + sqltext.String(zone)
 	}
 	return within(ctx, e.readers, begin, func(s session) error {
+		if e.cluster != nil {
+			return work(&clusterReader{session: s, cluster: e.cluster})
+		}
 		return work(s)
 	})
 }
@@ -63,6 +81,9 @@ func (e *Engine) Read(ctx context.Context, work func(control.Reader) error) erro
 // Scrub implements warehouse.Engine.
 func (e *Engine) Scrub(ctx context.Context, tables []string) error {
 	_, err := e.writers.ExecContext(ctx, control.Rewrite(tables))
+	if err == nil && e.cluster != nil {
+		err = e.scrubWork(ctx, tables)
+	}
 	return control.ExplainPostgres(err)
 }
 
@@ -79,6 +100,9 @@ func blame(err error) error {
 		return err
 	}
 	data, ok := causedByData[failure.Code[:2]]
+	if strings.Contains(failure.Message, "requires repartitioning") { // Citus gives that no class of its own
+		data, ok = false, true
+	}
 	if !ok {
 		return err
 	}
@@ -92,11 +116,12 @@ func blame(err error) error {
 }
 
 // Dialect implements warehouse.Engine.
-func (*Engine) Dialect() warehouse.Dialect { return dialect }
+func (e *Engine) Dialect() warehouse.Dialect { return e.dialect }
 
 var dialect = warehouse.Dialect{
 	TypeNames: map[record.Kind]string{record.Double: "double precision", record.Bytes: "bytea"},
 	RowID:     "ctid",
+	AmongRows: "%s = any(array(%s))", // which visits the pages in order, and is never planned as a scan
 	Indexed:   true,
 	Relations: "select relname::text from pg_class c join pg_namespace n on n.oid = c.relnamespace where nspname = current_schema()",
 

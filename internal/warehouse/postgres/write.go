@@ -22,41 +22,49 @@ func (e *Engine) Write(ctx context.Context, stores []string, work func(warehouse
 	for _, key := range keys {
 		locks += fmt.Sprintf("; select pg_advisory_xact_lock(%d, %d)", control.LockStore, key)
 	}
-	return e.write(ctx, locks, work)
+	return e.write(ctx, locks, false, work)
 }
 
 // Define implements warehouse.Engine.
 func (e *Engine) Define(ctx context.Context, work func(warehouse.Tx) error) error {
 	defer e.inspected.clear()
-	return e.write(ctx, fmt.Sprintf("select pg_advisory_xact_lock(%d, 0)", control.LockDefinitions), work)
+	return e.write(ctx, fmt.Sprintf("select pg_advisory_xact_lock(%d, 0)", control.LockDefinitions), true, work)
 }
 
 // write is at read committed, because a snapshot for the whole transaction would be taken before the wait for locks.
-func (e *Engine) write(ctx context.Context, locks string, work func(warehouse.Tx) error) error {
+func (e *Engine) write(ctx context.Context, locks string, defines bool, work func(warehouse.Tx) error) error {
 	return within(ctx, e.writers, "begin isolation level read committed; "+locks, func(s session) error {
-		if err := work(&transaction{session: s, tables: map[string]bool{}}); err != nil {
+		t := &transaction{session: s, dialect: &e.dialect, tables: map[string]bool{}}
+		if e.cluster != nil {
+			return e.cluster.write(ctx, t, defines, work)
+		} else if err := work(t); err != nil {
 			return err
 		}
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		// A commit that is cancelled may or may not have happened.
-		tag, err := s.run(context.WithoutCancel(ctx), "commit")
-		if err == nil && tag.String() == "ROLLBACK" {
-			return warehouse.ErrAborted
-		}
-		return err
+		return s.commit(ctx)
 	})
+}
+
+func (s session) commit(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	// A commit that is cancelled may or may not have happened.
+	tag, err := s.run(context.WithoutCancel(ctx), "commit")
+	if err == nil && tag.String() == "ROLLBACK" {
+		return warehouse.ErrAborted
+	}
+	return err
 }
 
 type transaction struct {
 	session
-	tables map[string]bool // the work tables
+	dialect *warehouse.Dialect
+	tables  map[string]bool // the work tables
 }
 
 const workSchema = "pg_temp."
 
-func (*transaction) Dialect() warehouse.Dialect { return dialect }
+func (t *transaction) Dialect() warehouse.Dialect { return *t.dialect }
 
 func (t *transaction) Compute(ctx context.Context, table, query string) (int64, error) {
 	create := func(name string) string { return "create temp table " + name + " on commit drop as " + query }
@@ -65,6 +73,10 @@ func (t *transaction) Compute(ctx context.Context, table, query string) (int64, 
 			"alter table "+workSchema+"freshet_next rename to "+table, analyze(table))
 	}
 	return t.fill(ctx, table, create(table), analyze(table))
+}
+
+func (t *transaction) ComputeBeside(ctx context.Context, table, query, _, _ string) (int64, error) {
+	return t.Compute(ctx, table, query)
 }
 
 // Extend does not analyze again, since it may be called for each record. The planner goes by the table's size.

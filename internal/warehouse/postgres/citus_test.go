@@ -1,0 +1,50 @@
+package postgres_test
+
+import (
+	"fmt"
+	"net"
+	"net/url"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+
+	"freshet/internal/control"
+	"freshet/internal/warehouse"
+	"freshet/internal/warehouse/enginetest"
+)
+
+// The test leaves a commit as it is when a worker fails between the two phases.
+func TestNobodyReadsAWorkerThatHasMissedACommit(t *testing.T) {
+	ctx, site := t.Context(), enginetest.Citus(t)
+	engine, coordinator := site.Engine(t), site.Control(t)
+	must(t, engine.Define(ctx, func(tx warehouse.Tx) error {
+		_, err := tx.Exec(ctx, "create table freshet.store_1 (id integer);"+tx.Dialect().Distribute("freshet.store_1", "id"))
+		return err
+	}))
+	var shard, host, port, group string
+	must(t, control.Select(coordinator, `select shardid, nodename, nodeport, groupid from pg_dist_placement join pg_dist_node using (groupid)
+		where shardid = get_shard_id_for_distribution_column('freshet.store_1', 7)`).Into(ctx, &shard, &host, &port, &group))
+	address, err := url.Parse(site.URL)
+	must(t, err)
+	address.Host = net.JoinHostPort(host, port)
+	worker, err := pgx.Connect(ctx, address.String())
+	must(t, err)
+	defer func() { must(t, worker.Close(ctx)) }()
+
+	const name = "citus_0_1_999999999_0"
+	_, err = worker.Exec(ctx, fmt.Sprintf(`begin; set local citus.enable_manual_changes_to_shards = on;
+		insert into freshet.store_1_%s values (7); prepare transaction '%s'`, shard, name))
+	must(t, err)
+	must(t, coordinator.Write(ctx, func(tx control.Tx) error {
+		_, err := tx.Exec(ctx, fmt.Sprintf("insert into pg_dist_transaction values (%s, '%s'); insert into freshet_citus.commits values (1)", group, name))
+		return err
+	}))
+
+	var rows int
+	must(t, engine.Read(ctx, func(from control.Reader) error {
+		return control.Select(from, "select count(*) from freshet.store_1").Into(ctx, &rows)
+	}))
+	if rows != 1 {
+		t.Errorf("the read finds %d rows, although one is committed", rows)
+	}
+}
