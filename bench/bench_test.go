@@ -45,6 +45,31 @@ func TestPeersAgreeWithTheLedger(t *testing.T) {
 	}
 }
 
+func TestTheTriggerKeepsEachReplacedRow(t *testing.T) {
+	if testing.Short() {
+		t.Skip("-short leaves out the servers")
+	}
+	s, err := openStore(t.Context(), historyContender, dataset{keys: textKeys, rows: 30}, smallOptions(t))
+	if errors.As(err, new(notInstalledError)) && os.Getenv("CI") == "" {
+		t.Skip(err)
+	} else if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = s.close() })
+	if err := s.preload(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := engineWorkload(1).run(t.Context(), s); err != nil {
+		t.Fatal(err)
+	}
+	const versions = `select count(*) from bookings_history h join (
+		select id, valid_from from bookings union all select id, valid_from from bookings_history
+	) next on next.id = h.id and next.valid_from = h.valid_to`
+	if got, err := s.system.Query(t.Context(), versions); err != nil || got.value() != "500" {
+		t.Errorf("of 500 replaced rows, %s end where their next version begins (error: %v)", got.value(), err)
+	}
+}
+
 func TestAFailedWorkloadSparesTheOthers(t *testing.T) {
 	opts, results, broken := smallOptions(t), &report{}, errors.New("broken")
 	opts.workloads = nil

@@ -46,6 +46,8 @@ type postgres struct {
 	data    dataset
 	writer  *pgconn.PgConn
 	readers *pgxpool.Pool
+
+	assignments string // of the upsert
 }
 
 // withoutSenders spares a server that nobody follows some of its log.
@@ -68,7 +70,7 @@ func openPostgres(ctx context.Context, dir string, data dataset, settings ...str
 	if err != nil {
 		return nil, err
 	}
-	p := &postgres{server: server, dir: dir, data: data}
+	p := &postgres{server: server, dir: dir, data: data, assignments: data.assignments()}
 	if err := p.connect(ctx); err != nil {
 		return nil, errors.Join(err, p.Close())
 	}
@@ -125,7 +127,7 @@ func (p *postgres) Push(ctx context.Context, body []byte) error {
 	if _, err := p.writer.CopyFrom(ctx, bytes.NewReader(body), "begin; copy incoming from stdin (format csv)"); err != nil {
 		return err
 	}
-	return p.exec(ctx, fmt.Sprintf(postgresUpsert, p.data.assignments()))
+	return p.exec(ctx, fmt.Sprintf(postgresUpsert, p.assignments))
 }
 
 func (p *postgres) exec(ctx context.Context, sql string) error {

@@ -42,9 +42,12 @@ func allWorkloads(bodySizes []int64) []workload {
 	all := []workload{bulkWorkload(bodySizes[0]), groupByWorkload}
 	all[0].peers = append(all[0].peers,
 		peer{rulesContender, "(a lookup, checks, 1% bad)", 0.5}, peer{stackContender, "", 0.5},
-		peer{soapContender, "", 0.25}, peer{odpContender, "(one delta in pages)", 0.25}, peer{onPostgresContender, "", 0})
+		peer{soapContender, "", 0.25}, peer{odpContender, "(one delta in pages)", 0.25})
 	for _, size := range bodySizes[1:] {
 		all = append(all, bulkWorkload(size))
+	}
+	for _, size := range bodySizes {
+		all = append(all, engineWorkload(size))
 	}
 	return append(all, singleWorkload, catchUpWorkload, delayWorkload, fileWorkload, bigFileWorkload, reloadWorkload, undoWorkload, feedWorkload,
 		churnWorkload, copyWorkload, transactionWorkload, tablesWorkload)
@@ -52,7 +55,7 @@ func allWorkloads(bodySizes []int64) []workload {
 
 func (w workload) appliesTo(c *contender, keys keyKind) bool {
 	_, isPeer := w.peer(c)
-	return (isPeer || c == w.ours()) && (keys == intKeys || !w.intKeysOnly && !c.isVariant())
+	return (isPeer || c == w.ours()) && (keys == intKeys || !w.intKeysOnly && (c == w.ours() || !c.isVariant()))
 }
 
 func (w workload) ours() *contender { return cmp.Or(w.subject, freshetContender) }

@@ -21,6 +21,14 @@ func bulkWorkload(bodySize int64) workload {
 	}
 }
 
+// engineWorkload is the bulk push with PostgreSQL as the warehouse.
+func engineWorkload(bodySize int64) workload {
+	w := bulkWorkload(bodySize)
+	w.name, w.title, w.subject = "pgengine", w.title+", on the PostgreSQL engine", onPostgresContender
+	w.peers = []peer{{historyContender, "COPY and upsert with a history trigger", 1}}
+	return w
+}
+
 func runBulk(ctx context.Context, s *store, bodySize int64) ([]figure, error) {
 	planned := s.upcoming(s.opts.changes)
 	batches := s.batches(planned, bodySize)

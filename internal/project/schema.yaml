@@ -177,6 +177,7 @@ definitions:
       key: {description: "The fields that tell rows apart.", allOf: [$ref: "#/definitions/names"]}
       version: {description: "The field by which an older record never overwrites a newer row.", type: string}
       valid: {description: "The fields with a row's first and last day.", type: array, items: {type: string}, minItems: 2, maxItems: 2}
+      replicated: {description: "On Citus, give every node all the rows, as suits a small store that is looked up or joined.", type: boolean, default: false}
       fields:
         description: "Each name with its type. Left out: what its transfers produce."
         type: [object, "null"]
