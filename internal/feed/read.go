@@ -112,10 +112,25 @@ func (r *reading) run(ctx context.Context, at *position) error {
 		}
 		return err
 	})
+	if err == nil && r.engine.Dialect().Distributed() {
+		err = r.refuseOvertaken(ctx)
+	}
 	if r.page.Token = cmp.Or(r.token(end), r.After); err != nil || r.After == confirmed && r.token(end) == offered {
 		return err
 	}
 	return r.note(ctx, at, end)
+}
+
+// refuseOvertaken is for an engine whose nodes may show a later state than the journal. An erasure in between would
+// have shifted the records of the page.
+func (r *reading) refuseOvertaken(ctx context.Context) error {
+	return r.engine.Read(ctx, func(from control.Reader) error {
+		erased, err := r.Store.HasErasedAfter(ctx, from, r.state.LastActivation)
+		if erased {
+			return problem.New(problem.Unavailable, "store %q had an erasure while it was read; ask again with the same token", r.Store.Name)
+		}
+		return err
+	})
 }
 
 // vet refuses a token from which the subscriber's copy would not come out right.

@@ -159,6 +159,9 @@ func (s *Service) run(ctx context.Context, statement Statement, asOf time.Time, 
 			return to.Row(values)
 		}, args...)
 	})
+	if err == nil && !asOf.IsZero() && s.engine.Dialect().Distributed() { // the nodes may have been read after a pruning
+		err = s.engine.Read(ctx, func(from control.Reader) error { return refusePruned(ctx, from, stores, asOf) })
+	}
 	summary.FreshAsOf = earliest(summary.FreshAsOf, upTo)
 	return summary, err
 }

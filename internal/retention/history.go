@@ -56,7 +56,7 @@ func (k *Keeper) moveAside(ctx context.Context, s *store.Store, state store.Stat
 	})
 	for due := closed >= max(state.Rows/2, fewest); due && err == nil; {
 		var some int64
-		err = k.Engine.Write(ctx, []string{s.Name}, func(tx warehouse.Tx) (err error) {
+		err = k.Engine.Write(ctx, k.heldByMove(s), func(tx warehouse.Tx) (err error) {
 			some, err = s.MoveAside(ctx, tx, atOnce)
 			return err
 		})
@@ -69,4 +69,17 @@ func (k *Keeper) moveAside(ctx context.Context, s *store.Store, state store.Stat
 		k.looked[s.ID] = state.LastActivation
 	}
 	return moved, err
+}
+
+// heldByMove names the stores whose writers wait while versions are moved. On a distributed engine one statement of
+// theirs can read the two tables at different moments, and would see a version twice.
+func (k *Keeper) heldByMove(s *store.Store) []string {
+	if !k.Engine.Dialect().Distributed() {
+		return []string{s.Name}
+	}
+	readers := slices.DeleteFunc(slices.Clone(k.Plan.Transfers), func(t *plan.Transfer) bool {
+		behind := k.Plan.StoresBehind(warehouse.Relation{Name: t.From.Name})
+		return !slices.Contains(behind, s) && !slices.Contains(t.Reads, s)
+	})
+	return append(storesOf(readers), s.Name)
 }

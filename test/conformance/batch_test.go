@@ -163,7 +163,7 @@ func TestALargeFirstLoadNoticesOneRepeatedKey(t *testing.T) {
 	for last, rows := range map[string]string{"-50000": "100000 1", "50000": "100001 1", "-9223372036854775808": "100001 1"} {
 		t.Run(last, func(t *testing.T) {
 			t.Parallel()
-			w := &world{T: t, ctx: t.Context(), site: enginetest.Site{Dir: t.TempDir()}}
+			w := &world{T: t, ctx: t.Context(), site: enginetest.Embedded(t)}
 			defer w.close()
 			w.open("sources: {src: {push: {}, fields: {id: bigint, v: integer}}}\nstores: {dst: {key: [id]}}\ntransfers: {t: {from: src, to: dst}}")
 			var records strings.Builder

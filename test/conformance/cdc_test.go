@@ -28,7 +28,7 @@ const everything = `["public.*"]`
 func mirrored(t *testing.T, script, project string, test func(w mirror)) {
 	t.Helper()
 	t.Parallel()
-	inMirror(t, enginetest.Site{Dir: t.TempDir()}, script, project, test)
+	inMirror(t, enginetest.Embedded(t), script, project, test)
 }
 
 // mirroredOnEach is for tests in which the engine plays a part.
@@ -461,6 +461,7 @@ func TestAMirroredStoreIsDroppedAfterItsCopyWasPruned(t *testing.T) {
 
 func TestTheWarehouseCanBeInTheMirroredDatabase(t *testing.T) {
 	t.Parallel()
+	enginetest.NotOnCitus(t)
 	db := sourcetest.New(t, sourcetest.Postgres)
 	inDatabase(t, db, enginetest.Site{Dir: t.TempDir(), URL: db.URL}, twoRows+"; create view m_v as select 42", `{tables: ["*.*"], prefix: m_}`, func(w mirror) {
 		w.catchUp("t")

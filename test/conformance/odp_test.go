@@ -64,7 +64,7 @@ func withSAP(t *testing.T, site enginetest.Site, service *odptest.Service, proje
 func oneSAP(t *testing.T, set *odptest.Set, project string, test func(w sap)) {
 	t.Helper()
 	t.Parallel()
-	withSAP(t, enginetest.Site{Dir: t.TempDir()}, &odptest.Service{Sets: []*odptest.Set{set}}, project, test)
+	withSAP(t, enginetest.Embedded(t), &odptest.Service{Sets: []*odptest.Set{set}}, project, test)
 }
 
 func (w sap) intercept(before func(http.ResponseWriter, *http.Request) bool) { w.before.Store(&before) }
@@ -146,7 +146,7 @@ func TestODPCountsOnceWhicheverCallFails(t *testing.T) {
 sources: {t: {odp: {connection: erp, entity_set: EntityOfITEMS, page_size: 2}, negated: [V]}}
 stores: {direct: {key: [ID]}}
 transfers: {t: {from: t, to: direct, rules: {G: null, V: {sum: V}}}}`
-			withSAP(t, enginetest.Site{Dir: t.TempDir()}, service, project, func(w sap) {
+			withSAP(t, enginetest.Embedded(t), service, project, func(w sap) {
 				// failEachCall loads until no call is left to spoil, and lets meanwhile change the service before each try.
 				failEachCall := func(first api.Load, meanwhile func()) {
 					for try := 0; ; try++ {
@@ -231,7 +231,7 @@ func TestODPWaitsForABusyServiceAndKeepsItsSession(t *testing.T) {
 func TestODPRefusesATokenThatWouldRepeatOrSkip(t *testing.T) {
 	t.Parallel()
 	service := &odptest.Service{Tokens: odptest.InLinks, Sets: []*odptest.Set{newItems("ID=1 V=1")}}
-	withSAP(t, enginetest.Site{Dir: t.TempDir()}, service, plainItems, func(w sap) {
+	withSAP(t, enginetest.Embedded(t), service, plainItems, func(w sap) {
 		w.read(1)
 		w.queue("C 1 ID=2 V=2")
 		for token, refusal := range map[string]string{"000000001": "without a new token", "000000099": "something else has begun a first load"} {

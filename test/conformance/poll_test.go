@@ -23,7 +23,7 @@ func eachShop(t *testing.T, script, project string, test func(w shop)) {
 	t.Helper()
 	t.Parallel()
 	sourcetest.Each(t, func(t *testing.T, db sourcetest.Database) {
-		inShop(t, enginetest.Site{Dir: t.TempDir()}, db, script, project, test)
+		inShop(t, enginetest.Embedded(t), db, script, project, test)
 	})
 }
 
@@ -31,7 +31,7 @@ func eachShop(t *testing.T, script, project string, test func(w shop)) {
 func oneShop(t *testing.T, kind, script, project string, test func(w shop)) {
 	t.Helper()
 	t.Parallel()
-	inShop(t, enginetest.Site{Dir: t.TempDir()}, sourcetest.New(t, kind), script, project, test)
+	inShop(t, enginetest.Embedded(t), sourcetest.New(t, kind), script, project, test)
 }
 
 func inShop(t *testing.T, site enginetest.Site, db sourcetest.Database, script, project string, test func(w shop)) {
@@ -122,7 +122,7 @@ func TestACursorKeepsMicrosecondsAndZone(t *testing.T) {
 		if db.Kind == sourcetest.MariaDB {
 			kind, insert = "timestamp(6) null", "set time_zone = '-05:00'; insert into t values (%d, 0, '2026-01-01 04:00:00.00000%d')"
 		}
-		inShop(t, enginetest.Site{Dir: t.TempDir()}, db, strings.Replace(stampedTable, "STAMP", kind, 1), project, func(w shop) {
+		inShop(t, enginetest.Embedded(t), db, strings.Replace(stampedTable, "STAMP", kind, 1), project, func(w shop) {
 			w.poll(fmt.Sprintf(insert, 1, 5), 1)
 			w.reopen()
 			w.poll(fmt.Sprintf(insert, 2, 4), 0)

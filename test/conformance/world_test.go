@@ -24,11 +24,14 @@ import (
 
 func TestMain(m *testing.M) {
 	slog.SetDefault(slog.New(slog.DiscardHandler))
+	if enginetest.OnCitus() {
+		patience *= 10
+	}
 	enginetest.Main(m)
 }
 
 // patience turns a hang into a failure.
-const patience = 2 * time.Minute
+var patience = 2 * time.Minute
 
 // world is an open project, with its daemon running unless it is paused.
 type world struct {

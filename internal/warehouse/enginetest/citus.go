@@ -26,10 +26,21 @@ var citusDatabases struct {
 const emptyCitus = `select pg_terminate_backend(pid) from pg_stat_activity where datname = current_database() and application_name = 'freshet';
 	drop schema if exists freshet, freshet_citus, changes, history, public cascade; create schema public`
 
+// OnCitus reports whether the tests run on Citus, where each takes several times as long.
+func OnCitus() bool { return citusURL != "" }
+
+// NotOnCitus skips a test of another engine while the tests run on Citus.
+func NotOnCitus(t testing.TB) {
+	t.Helper()
+	if OnCitus() {
+		t.Skip("FRESHET_TEST_CITUS_URL asks for Citus alone")
+	}
+}
+
 // Citus gives a site with an empty database on all nodes, or skips the test.
 func Citus(t testing.TB) Site {
 	t.Helper()
-	if citusURL == "" {
+	if !OnCitus() {
 		t.Skip("FRESHET_TEST_CITUS_URL is not set")
 	}
 	name, err := takeCitusDatabase()

@@ -66,12 +66,19 @@ type Site struct {
 // Each runs the subtests duckdb and postgres, or else citus if FRESHET_TEST_CITUS_URL is set.
 func Each(t *testing.T, test func(t *testing.T, site Site)) {
 	t.Helper()
-	if citusURL != "" {
+	if OnCitus() {
 		t.Run("citus", func(t *testing.T) { test(t, Citus(t)) })
 		return
 	}
 	t.Run("duckdb", func(t *testing.T) { test(t, Site{Dir: t.TempDir()}) })
 	t.Run("postgres", func(t *testing.T) { test(t, Postgres(t)) })
+}
+
+// Embedded gives a site for a test in which the engine plays no part, or that is about DuckDB.
+func Embedded(t testing.TB) Site {
+	t.Helper()
+	NotOnCitus(t)
+	return Site{Dir: t.TempDir()}
 }
 
 // Postgres gives a site with a new database, or skips the test.

@@ -51,11 +51,8 @@ func (s session) warned() bool {
 
 func (c *cluster) commit(ctx context.Context, s session) error {
 	id := strconv.FormatInt(rand.Int64(), 10)
-	if _, err := s.Exec(ctx, inTwoPhases+"; insert into freshet_citus.commits values ("+id+")"); err != nil {
-		return err
-	}
 	s.warned()
-	if err := s.commit(ctx); err != nil || s.warned() {
+	if err := s.commit(ctx, inTwoPhases, "insert into freshet_citus.commits values ("+id+")"); err != nil || s.warned() {
 		return err
 	}
 	// If this is lost, the next to wait asks the workers.

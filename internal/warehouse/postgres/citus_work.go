@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"freshet/internal/control"
+	"freshet/internal/warehouse"
 )
 
 // Citus cannot distribute a temporary table, and takes too long to distribute one for each activation. So a store keeps
@@ -119,22 +120,23 @@ func (t *clusterTx) tidy(ctx context.Context, defines bool) error {
 	if !defines {
 		return nil
 	}
-	stale, err := collectNames(ctx, control.Select(t.session, staleWorkTables))
-	if err == nil && len(stale) > 0 {
-		_, err = t.session.Exec(ctx, "drop table "+strings.Join(stale, ", "))
-	}
-	return err
+	return dropWork(ctx, t.session, staleWorkTables)
 }
 
-// scrubWork clears the files of the work tables that are beside some stored ones. Each truncation waits for the writer.
+// scrubWork drops the work tables that are beside some stored ones, since their files and statistics have old values.
 func (e *Engine) scrubWork(ctx context.Context, stored []string) error {
-	return within(ctx, e.writers, "select", func(s session) error {
-		names, err := collectNames(ctx, control.Select(s, "select name from ("+workTables+") w where stored = any($1::text[])", stored))
-		for i := 0; i < len(names) && err == nil; i++ {
-			_, err = s.Exec(ctx, "truncate "+names[i])
-		}
-		return err
+	return e.Define(ctx, func(tx warehouse.Tx) error {
+		return dropWork(ctx, tx, "select name from ("+workTables+") w where stored = any($1::text[])", stored)
 	})
+}
+
+// dropWork drops the tables that a query names.
+func dropWork(ctx context.Context, tx control.Tx, query string, args ...any) error {
+	names, err := collectNames(ctx, control.Select(tx, query, args...))
+	if err == nil && len(names) > 0 {
+		_, err = tx.Exec(ctx, "drop table "+strings.Join(names, ", "))
+	}
+	return err
 }
 
 func collectNames(ctx context.Context, query control.Statement) ([]string, error) {

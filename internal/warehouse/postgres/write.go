@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"slices"
+	"strings"
 
 	"freshet/internal/control"
 	"freshet/internal/warehouse"
@@ -44,12 +45,13 @@ func (e *Engine) write(ctx context.Context, locks string, defines bool, work fun
 	})
 }
 
-func (s session) commit(ctx context.Context) error {
+// commit sends some last statements along, so that the locks they take never wait for this process.
+func (s session) commit(ctx context.Context, last ...string) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	// A commit that is cancelled may or may not have happened.
-	tag, err := s.run(context.WithoutCancel(ctx), "commit")
+	tag, err := s.run(context.WithoutCancel(ctx), strings.Join(append(last, "commit"), "; "))
 	if err == nil && tag.String() == "ROLLBACK" {
 		return warehouse.ErrAborted
 	}
