@@ -17,5 +17,8 @@ func (s *Store) Derived(dialect warehouse.Dialect) map[string]map[string]string 
 	if t.Hashed() {
 		versions["_hash"] = t.HashOf()
 	}
+	if t.HasHiddenShard() {
+		versions[hiddenShard], contributions[hiddenShard] = t.shardOfKey(), t.shardOfKey()
+	}
 	return map[string]map[string]string{s.Table(): versions, s.Past(): versions, s.Contributions(): contributions}
 }

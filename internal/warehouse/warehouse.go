@@ -21,7 +21,7 @@ type Engine interface {
 	// Define is Write for changes to tables and views. It excludes every other writer.
 	Define(ctx context.Context, work func(Tx) error) error
 	// Read runs work on one committed state, in a transaction that cannot write. On a distributed engine each shard may
-	// show a later state than the tables that are not distributed, though never an earlier one.
+	// show a later state than the tables that are not distributed, though never an earlier one, unless it is ForLongRead.
 	Read(ctx context.Context, work func(control.Reader) error) error
 	// Describe binds a query without running it. A query that the engine rejects gives a *SQLError.
 	Describe(ctx context.Context, query string) ([]Column, error)

@@ -80,7 +80,7 @@ func (e *Engine) joinCluster(ctx context.Context, config *pgx.ConnConfig, zone *
 	if err != nil || !found {
 		return err
 	}
-	settings := "; " + clusterSettings + "; set local client_min_messages = warning; set local jit = off"
+	settings := clusterSettings + "; set local client_min_messages = warning; set local jit = off"
 	for name, value := range sessionSettings(zone) {
 		if name != "search_path" && name != "temp_buffers" {
 			settings += fmt.Sprintf("; set local %s = %s", name, sqltext.String(value))

@@ -52,7 +52,8 @@ func (s session) warned() bool {
 func (c *cluster) commit(ctx context.Context, s session) error {
 	id := strconv.FormatInt(rand.Int64(), 10)
 	s.warned()
-	if err := s.commit(ctx, inTwoPhases, "insert into freshet_citus.commits values ("+id+")"); err != nil || s.warned() {
+	err := s.commit(ctx, inTwoPhases, "select pg_advisory_xact_lock_shared"+commitsLock, "insert into freshet_citus.commits values ("+id+")")
+	if err != nil || s.warned() {
 		return err
 	}
 	// If this is lost, the next to wait asks the workers.

@@ -13,14 +13,38 @@ import (
 	"freshet/internal/warehouse/enginetest"
 )
 
-// The test leaves a commit as it is when a worker fails between the two phases.
-func TestNobodyReadsAWorkerThatHasMissedACommit(t *testing.T) {
-	ctx, site := t.Context(), enginetest.Citus(t)
-	engine, coordinator := site.Engine(t), site.Control(t)
-	must(t, engine.Define(ctx, func(tx warehouse.Tx) error {
-		_, err := tx.Exec(ctx, "create table freshet.store_1 (id integer);"+tx.Dialect().Distribute("freshet.store_1", "id"))
+// withShards gives an engine on Citus that has an empty distributed table.
+func withShards(t *testing.T) (enginetest.Site, warehouse.Engine) {
+	t.Helper()
+	site := enginetest.Citus(t)
+	engine := site.Engine(t)
+	must(t, engine.Define(t.Context(), func(tx warehouse.Tx) error {
+		_, err := tx.Exec(t.Context(), "create table freshet.store_1 (id integer);"+tx.Dialect().Distribute("freshet.store_1", "id"))
 		return err
 	}))
+	return site, engine
+}
+
+func TestALongReadSeesOneStateOfAllShards(t *testing.T) {
+	ctx := t.Context()
+	_, engine := withShards(t)
+	var rows int
+	must(t, engine.Read(warehouse.ForLongRead(ctx), func(from control.Reader) error {
+		must(t, engine.Write(ctx, nil, func(tx warehouse.Tx) error {
+			_, err := tx.Exec(ctx, "insert into freshet.store_1 select generate_series(1, 1000)")
+			return err
+		}))
+		return control.Select(from, "select count(*) from freshet.store_1").Into(ctx, &rows)
+	}))
+	if rows != 0 {
+		t.Errorf("the read finds %d rows that were committed after it began", rows)
+	}
+}
+
+// The test leaves a commit as it is when a worker fails between the two phases.
+func TestNobodyReadsAWorkerThatHasMissedACommit(t *testing.T) {
+	site, engine := withShards(t)
+	ctx, coordinator := t.Context(), site.Control(t)
 	var shard, host, port, group string
 	must(t, control.Select(coordinator, `select shardid, nodename, nodeport, groupid from pg_dist_placement join pg_dist_node using (groupid)
 		where shardid = get_shard_id_for_distribution_column('freshet.store_1', 7)`).Into(ctx, &shard, &host, &port, &group))

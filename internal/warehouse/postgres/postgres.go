@@ -63,19 +63,15 @@ func (e *Engine) Close() (err error) {
 
 // Read implements warehouse.Engine. When ctx ends, pgx cancels the query on the server.
 func (e *Engine) Read(ctx context.Context, work func(control.Reader) error) error {
-	begin := "begin isolation level repeatable read read only"
-	if e.cluster != nil { // the settings include a query, which takes the coordinator's snapshot before any worker's
-		begin += e.cluster.settings
-	}
+	const begin = "begin isolation level repeatable read read only"
+	var settings string
 	if zone := warehouse.ZoneOf(ctx); zone != "" {
-		begin += "; set local time zone " + sqltext.String(zone)
+		settings = "; set local time zone " + sqltext.String(zone)
 	}
-	return within(ctx, e.readers, begin, func(s session) error {
-		if e.cluster != nil {
-			return work(&clusterReader{session: s, cluster: e.cluster})
-		}
-		return work(s)
-	})
+	if e.cluster != nil {
+		return within(ctx, e.readers, begin, func(s session) error { return e.cluster.read(ctx, s, e.cluster.settings+settings, work) })
+	}
+	return within(ctx, e.readers, begin+settings, func(s session) error { return work(s) })
 }
 
 // Scrub implements warehouse.Engine.
