@@ -104,10 +104,10 @@ func (s *session) deliver(ctx context.Context, p *portal, most int64) error {
 		s.send(&pgproto3.PortalSuspended{})
 		return nil
 	}
-	switch {
-	case p.tag == "":
+	switch p.tag {
+	case "":
 		s.send(&pgproto3.EmptyQueryResponse{})
-	case p.tag == "SELECT" || p.tag == "FETCH":
+	case "SELECT", "FETCH":
 		s.send(&pgproto3.CommandComplete{CommandTag: strconv.AppendInt([]byte(p.tag+" "), sent, 10)})
 	default:
 		s.send(&pgproto3.CommandComplete{CommandTag: []byte(p.tag)})
