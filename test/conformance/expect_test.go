@@ -9,6 +9,7 @@ import (
 	"freshet/internal/api"
 	"freshet/internal/daemon"
 	"freshet/internal/transfer"
+	"freshet/test/model"
 )
 
 func (w *world) equal(what string, got, want any) {
@@ -30,21 +31,7 @@ func (w *world) query(sql string) api.Result {
 	return post[api.Result](w, "/v1/query", api.Query{SQL: sql})
 }
 
-func lines(table api.Table) []string {
-	rows := make([]string, len(table.Rows))
-	for i, row := range table.Rows {
-		cells := make([]string, len(row))
-		for j, cell := range row {
-			if cells[j] = string(cell); strings.HasPrefix(cells[j], `"`) && cells[j] != `""` {
-				_ = json.Unmarshal(cell, &cells[j]) // it was decoded as JSON before
-			}
-		}
-		rows[i] = strings.Join(cells, " ")
-	}
-	return rows
-}
-
-func sorted(rows []string) string { return strings.Join(slices.Sorted(slices.Values(rows)), "; ") }
+var lines, sorted, states = model.Lines, model.Sorted, model.States
 
 // selected gives a query's rows, sorted as text.
 func (w *world) selected(sql string) string {
@@ -81,14 +68,6 @@ func (w *world) wantLog(relation, columns, want string) {
 func (w *world) entries(name string) []api.Entry {
 	w.Helper()
 	return get[[]api.Entry](w, errorsOf(name)+"?limit=100000")
-}
-
-func states(entries []api.Entry) string {
-	words := make([]string, len(entries))
-	for i, entry := range entries {
-		words[i] = fmt.Sprint(entry.ID, " ", entry.State)
-	}
-	return strings.Join(words, "; ")
 }
 
 // wantStack compares ids and states. A record's id is its place in the input, from 1.

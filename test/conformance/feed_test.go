@@ -9,6 +9,7 @@ import (
 
 	"freshet/internal/api"
 	"freshet/internal/feed"
+	"freshet/test/model"
 )
 
 func TestAFeedGivesTheRowsAndThenTheChanges(t *testing.T) {
@@ -37,7 +38,7 @@ func TestAFeedGivesTheRowsAndThenTheChanges(t *testing.T) {
 		s.token, s.limit = earlier, 5
 		w.contains("from an earlier token", s.peek(), `"id":6`)
 		s.limit = 1
-		clear(s.rows)
+		s.copy = model.Copy{}
 		records, more := s.step()
 		w.equal("with a lower limit", fmt.Sprint(records, more), "[new 5 5 null] true")
 

@@ -4,9 +4,10 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"testing"
+
+	"freshet/test/model"
 )
 
 var (
@@ -20,13 +21,13 @@ type cutting struct{ push, activation float64 }
 // TestRandomHistories compares Freshet with the model. Each history is run several times, cut in different ways.
 func TestRandomHistories(t *testing.T) {
 	t.Parallel()
-	for name, s := range shapes {
+	for name, s := range model.Shapes {
 		t.Run(name, func(t *testing.T) {
-			each(t, s.project(), func(w *world) {
-				m := newModel(s, 0)
+			each(t, s.Project(), func(w *world) {
+				m := model.New(s)
 				for seed := *firstSeed; seed < *firstSeed+*histories; seed++ {
 					for _, cut := range []cutting{{0, 0}, {0.4, 0.4}} {
-						(&history{world: w, model: m, seed: seed, cutting: cut, flawed: map[int64][]string{}}).run()
+						(&history{world: w, Model: m, seed: seed, cutting: cut, flawed: map[int64][]string{}}).run()
 					}
 				}
 			})
@@ -36,20 +37,12 @@ func TestRandomHistories(t *testing.T) {
 
 type history struct {
 	*world
-	*model
+	*model.Model
 	cutting
 	seed   uint64
 	story  []string
 	flawed map[int64][]string // by record: the fields to edit
 
-	requests  []sourceRequest // that have not been undone
-	unclosed  []sent
-	discarded []int64
-}
-
-type sourceRequest struct {
-	id      string
-	records []sent
 }
 
 func (h *history) run() {
@@ -60,83 +53,59 @@ func (h *history) run() {
 	}
 	random, cuts := rand.New(rand.NewPCG(h.seed, 0)), rand.New(rand.NewPCG(h.seed, 1))
 	for range rounds {
-		var units [][]sent
+		var units [][]model.Record
 		for range shortestRound + random.IntN(shortestRound) {
-			units = append(units, h.unit(random))
+			units = append(units, h.Unit(random))
 		}
 		h.send(cuts, units)
-		for mends := random.IntN(4); mends > 0 && len(h.stack) > 0; mends-- {
+		for mends := random.IntN(4); mends > 0 && len(h.Stack) > 0; mends-- {
 			h.mend(random)
 		}
-		for undos := random.IntN(3); undos > 0 && len(h.requests) > 0; undos-- {
+		for undos := random.IntN(3); undos > 0 && len(h.Requests()) > 0; undos-- {
 			h.undo(random)
 		}
 	}
 	// This leaves all empty for the next history.
-	if len(h.stack) > 0 {
-		h.drop(h.stack...)
+	if len(h.Stack) > 0 {
+		h.drop(h.Stack...)
 	}
-	var deletes [][]sent
-	for id := range keys {
-		deletes = append(deletes, []sent{{mode: "delete", values: values{"id": fmt.Sprint(id)}}})
-	}
-	h.send(cuts, deletes)
+	h.send(cuts, model.Deletes())
 }
 
-func (h *history) send(cuts *rand.Rand, units [][]sent) {
+func (h *history) send(cuts *rand.Rand, units [][]model.Record) {
 	var pushes, records []string
 	for i, unit := range units {
-		for j := range unit {
-			h.taken++
-			unit[j].number, records = h.taken, append(records, unit[j].String())
+		for j, r := range unit {
+			if records = append(records, r.String()); h.Siblings {
+				h.flawed[h.Taken+1+int64(j)] = r.Mend()
+			}
 		}
-		if h.siblings {
-			h.mendInAdvance(unit)
-		}
-		h.take(unit)
-		h.unclosed = append(h.unclosed, unit...)
-		// A lone before image ends its push, or it would pair with the next record.
+		h.Receive(unit)
 		last := i == len(units)-1
-		if !last && unit[len(unit)-1].mode != "before" && cuts.Float64() >= h.cutting.push {
+		if !last && !model.EndsPush(unit) && cuts.Float64() >= h.cutting.push {
 			continue
 		}
 		pushes, records = append(pushes, strings.Join(records, "; ")), nil
 		if last || cuts.Float64() < h.activation {
 			h.pushTogether("src", pushes...)
-			h.story, pushes = append(h.story, fmt.Sprintf("up to record %d: %s", h.taken, strings.Join(pushes, " / "))), nil
+			h.story, pushes = append(h.story, fmt.Sprintf("up to record %d: %s", h.Taken, strings.Join(pushes, " / "))), nil
 			if last || cuts.Float64() < 0.5 {
-				h.requests, h.unclosed = append(h.requests, sourceRequest{h.closeRequest("src"), h.unclosed}), nil
+				h.Label(h.closeRequest("src"))
 			}
 		}
 	}
-	if h.siblings {
+	if h.Siblings {
 		h.mendSiblings(cuts)
 	}
 	h.compare()
 }
 
-func flaws(r sent) []string {
-	return slices.DeleteFunc([]string{"v", "s"}, func(field string) bool {
-		value, has := r.values[field]
-		return has && value != unreadable && value != unlucky && value != noNumber || !has && r.removes()
-	})
-}
-
-func (h *history) mendInAdvance(unit []sent) {
-	for _, r := range unit {
-		h.flawed[r.number] = flaws(r)
-		for _, field := range flaws(r) {
-			r.values[field] = "3"
-		}
-	}
-}
-
 func (h *history) mendSiblings(random *rand.Rand) {
-	for _, name := range pick(random, []string{"t", "sibling"}, []string{"sibling", "t"}) {
+	for _, name := range model.Pick(random, []string{"t", "sibling"}, []string{"sibling", "t"}) {
 		entries := h.entries(name)
 		for _, entry := range entries {
 			for _, field := range h.flawed[entry.ID] {
-				h.edit(name, entry.ID, field, "3")
+				h.edit(name, entry.ID, field, model.Mended)
 			}
 		}
 		h.story = append(h.story, fmt.Sprint("mend and retry ", name, ": ", states(entries)))
@@ -145,38 +114,32 @@ func (h *history) mendSiblings(random *rand.Rand) {
 }
 
 func (h *history) mend(random *rand.Rand) {
-	chosen := h.stack[random.IntN(len(h.stack))]
-	if random.IntN(3) > 0 {
-		chosen = h.stack[max(slices.IndexFunc(h.stack, func(r sent) bool { return r.state == "failed" }), 0)]
-	}
+	chosen := h.Stacked(random)
 	if random.IntN(3) == 0 {
 		h.drop(chosen)
 		return
 	}
-	for _, field := range flaws(chosen) {
-		chosen.values[field] = "3"
-		h.edit("t", chosen.number, field, "3")
+	for _, field := range chosen.Mend() {
+		h.edit("t", chosen.Number, field, model.Mended)
 	}
-	h.story = append(h.story, fmt.Sprint("edit and retry ", chosen.number, ": ", chosen))
+	h.story = append(h.story, fmt.Sprint("edit and retry ", chosen.Number, ": ", chosen))
 	if random.IntN(2) == 0 {
-		h.world.retry("t", chosen.number)
+		h.world.retry("t", chosen.Number)
 	} else {
 		h.world.retry("t")
 	}
-	h.model.retry()
+	h.Retry()
 	h.compare()
 }
 
-func (h *history) drop(records ...sent) {
+func (h *history) drop(records ...model.Record) {
 	var ids []int64
 	for _, r := range records {
-		ids = append(ids, r.number)
+		ids = append(ids, r.Number)
 	}
 	h.story = append(h.story, fmt.Sprint("discard ", ids))
 	h.discard("t", ids...)
-	h.discarded = append(h.discarded, ids...)
-	h.stack = slices.DeleteFunc(h.stack, func(r sent) bool { return slices.Contains(ids, r.number) })
-	h.model.retry()
+	h.Discard(ids...)
 	h.compare()
 }
 
@@ -187,28 +150,23 @@ func (h *history) undo(random *rand.Rand) {
 		h.story = append(h.story, "rebuild")
 		h.equal("what a rebuild changes", changes(h.rebuild("dst")), "dst +0 ~0 -0")
 	}
-	chosen := random.IntN(len(h.requests))
-	h.story = append(h.story, fmt.Sprint("undo ", h.requests[chosen].id, ", from record ", h.requests[chosen].records[0].number))
-	h.world.undo(h.requests[chosen].id)
-	h.requests = slices.Delete(h.requests, chosen, chosen+1)
-	*h.model = *newModel(h.shape, h.taken)
-	for _, request := range h.requests {
-		h.take(slices.DeleteFunc(slices.Clone(request.records), func(r sent) bool { return slices.Contains(h.discarded, r.number) }))
-	}
-	if h.siblings { // entries that the request had superseded are back, and were never mended
+	chosen := model.Pick(random, h.Requests()...)
+	h.story = append(h.story, "undo "+chosen)
+	h.world.undo(chosen)
+	h.Withdraw(chosen)
+	if h.Siblings { // entries that the request had superseded are back, and were never mended
 		h.mendSiblings(random)
 	}
-	if h.partial { // an entry may have failed for what it borrowed from the request
+	if h.Partial { // an entry may have failed for what it borrowed from the request
 		h.world.retry("t")
 	}
 	h.compare()
 }
 
 func (h *history) compare() {
-	h.wantQuery("select "+strings.Join(h.columns(), ", ")+" from dst", h.current())
-	h.wantStack("t", h.states())
-	h.wantQuery("select g, members, total, low, high, x from groups",
-		h.selected("select g, count(*), sum(v), min(v), max(n), sum(cast(v as double precision)) from dst group by g"))
+	h.wantQuery("select "+strings.Join(h.Columns(), ", ")+" from dst", h.Rows())
+	h.wantStack("t", h.States())
+	h.wantQuery(model.Groups, h.selected(model.GroupsAsked))
 	if h.Failed() {
 		h.Fatalf("-seed %d, cut by %+v:\n%s\n%+v", h.seed, h.cutting, strings.Join(h.story, "\n"), h.status().Transfers)
 	}

@@ -2,10 +2,8 @@ package conformance
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -13,6 +11,7 @@ import (
 
 	"freshet/internal/api"
 	"freshet/internal/feed"
+	"freshet/test/model"
 )
 
 // subscriber keeps a copy of a store, and fails on a record that does not fit that: one that comes twice, or too early.
@@ -21,12 +20,11 @@ type subscriber struct {
 	store, name string
 	limit       int
 	token       string
-	rows        map[string]map[string]json.RawMessage // by key
-	columns     []api.Column
+	copy        model.Copy
 }
 
 func (w *world) subscriber(store, name string, limit int) *subscriber {
-	return &subscriber{world: w, store: store, name: name, limit: limit, rows: map[string]map[string]json.RawMessage{}}
+	return &subscriber{world: w, store: store, name: name, limit: limit}
 }
 
 func (s *subscriber) path(token string) string {
@@ -51,36 +49,14 @@ func (s *subscriber) take(body string) (records []string, more bool) {
 	s.Helper()
 	var page api.FeedPage
 	s.must(json.Unmarshal([]byte(body), &page))
-	if s.token, s.columns = page.Token, page.Columns; len(page.Records) > s.limit {
+	if s.token = page.Token; len(page.Records) > s.limit {
 		s.Fatalf("a page has %d records", len(page.Records))
 	}
-	for _, raw := range page.Records {
-		var row map[string]json.RawMessage
-		s.must(json.Unmarshal(raw, &row))
-		key, mode := "", strings.Trim(string(row["_mode"]), `"`)
-		for _, name := range page.Key {
-			key += string(row[name]) + " "
-		}
-		_, has := s.rows[key]
-		if delete(s.rows, key); mode == "new" || mode == "after" {
-			s.rows[key] = row
-		}
-		if mode == "delete" && len(row) != len(page.Key)+2 || mode != "delete" && has != (mode == "before" || mode == "reverse") {
-			s.Fatalf("%s of %s gets %s, and has that row: %t", s.name, s.store, raw, has)
-		}
-		records = append(records, mode+" "+s.line(row, ""))
+	records, err := s.copy.Take(page)
+	if err != nil {
+		s.Fatalf("%s of %s: %v", s.name, s.store, err)
 	}
 	return records, page.More
-}
-
-func (s *subscriber) line(row map[string]json.RawMessage, missing string) string {
-	var cells []json.RawMessage
-	for _, column := range s.columns {
-		if cell := cmp.Or(string(row[column.Name]), missing); cell != "" && column.Name != "_row" {
-			cells = append(cells, []byte(cell))
-		}
-	}
-	return lines(api.Table{Rows: [][]json.RawMessage{cells}})[0]
 }
 
 // drain reads until there is no more, and confirms that.
@@ -104,11 +80,7 @@ func (s *subscriber) want(records string) {
 func (s *subscriber) catchUp() string {
 	s.Helper()
 	records := s.drain()
-	var rows []string
-	for row := range maps.Values(s.rows) {
-		rows = append(rows, s.line(row, "null"))
-	}
-	s.wantRows(s.store, sorted(rows))
+	s.wantRows(s.store, s.copy.Rows())
 	return records
 }
 

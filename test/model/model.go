@@ -1,4 +1,6 @@
-package conformance
+// Package model says what Freshet should do, in the plainest way: one record at a time, in memory. The conformance tests
+// and the simulation compare Freshet with it.
+package model
 
 import (
 	"cmp"
@@ -21,20 +23,21 @@ const null = "null"
 // values has fields by name, as a query prints them. Numbers are small, and days and versions have one digit.
 type values map[string]string
 
-// sent is a record. A field that is not in it is left out.
-type sent struct {
-	number int64
-	mode   string
-	oldID  string
-	paired bool
-	values values
-	state  string // on the stack
+// Record is one as it is sent. A field that is not in it is left out.
+type Record struct {
+	Number  int64
+	request string
+	mode    string
+	oldID   string
+	paired  bool
+	values  values
+	State   string // on the stack
 }
 
-func (r sent) writes() bool  { return r.mode == "after" || r.mode == "new" || r.mode == "add" }
-func (r sent) removes() bool { return r.mode == "delete" || r.mode == "reverse" }
+func (r Record) writes() bool  { return r.mode == "after" || r.mode == "new" || r.mode == "add" }
+func (r Record) removes() bool { return r.mode == "delete" || r.mode == "reverse" }
 
-func (r sent) touches(other sent) bool {
+func (r Record) touches(other Record) bool {
 	return slices.ContainsFunc([]string{r.values["id"], r.oldID}, func(id string) bool {
 		return id != "" && (id == other.values["id"] || id == other.oldID)
 	})
@@ -43,24 +46,26 @@ func (r sent) touches(other sent) bool {
 // lastDay stands for all days after those that records name.
 const lastDay = 9
 
-// model does what a transfer should, one record at a time.
-type model struct {
-	shape
+// Model does what a transfer should, one record at a time.
+type Model struct {
+	Shape
 	rows  map[string]values
-	known map[string]values              // each key's latest values, also if the filter turns them down
-	days  map[string]*[lastDay + 1]*sent // of a time-dependent store: the record that each day has
-	stack []sent
-	taken int64
+	known map[string]values                // each key's latest values, also if the filter turns them down
+	days  map[string]*[lastDay + 1]*Record // of a time-dependent store: the record that each day has
+	Stack []Record
+	Taken int64
+	log   []Record // all that still count
 }
 
-func newModel(s shape, taken int64) *model {
-	return &model{shape: s, rows: map[string]values{}, known: map[string]values{}, days: map[string]*[lastDay + 1]*sent{}, taken: taken}
+// New gives a model that has had no records.
+func New(s Shape) *Model {
+	return &Model{Shape: s, rows: map[string]values{}, known: map[string]values{}, days: map[string]*[lastDay + 1]*Record{}}
 }
 
-func (m *model) take(records []sent) {
+func (m *Model) take(records []Record) {
 	for len(records) > 0 {
 		size := 1
-		if records[0].paired && len(records) > 1 && records[1].number == records[0].number+1 {
+		if records[0].paired && len(records) > 1 && records[1].Number == records[0].Number+1 {
 			size = 2
 		}
 		m.takeTogether(records[:size])
@@ -68,12 +73,12 @@ func (m *model) take(records []sent) {
 	}
 }
 
-func (m *model) takeTogether(unit []sent) {
+func (m *Model) takeTogether(unit []Record) {
 	last, fails := unit[len(unit)-1], slices.ContainsFunc(unit, m.fails)
 	if m.supersede && !fails && last.mode != "before" {
-		m.stack = slices.DeleteFunc(m.stack, last.touches)
+		m.Stack = slices.DeleteFunc(m.Stack, last.touches)
 	}
-	waits := slices.ContainsFunc(m.stack, last.touches)
+	waits := slices.ContainsFunc(m.Stack, last.touches)
 	for _, r := range unit {
 		if !fails && !waits {
 			m.apply(r)
@@ -81,26 +86,27 @@ func (m *model) takeTogether(unit []sent) {
 		}
 		// Behind another record, one that leaves fields out cannot be judged yet.
 		undecided := waits && m.leavesOut(r) && r.values["v"] != unreadable
-		if r.state = "held"; m.fails(r) && !undecided {
-			r.state = "failed"
+		if r.State = "held"; m.fails(r) && !undecided {
+			r.State = "failed"
 		}
-		m.stack = append(m.stack, r)
+		m.Stack = append(m.Stack, r)
 	}
 }
 
-func (m *model) retry() {
-	stacked := m.stack
-	m.stack = nil
+// Retry takes all stacked records again.
+func (m *Model) Retry() {
+	stacked := m.Stack
+	m.Stack = nil
 	m.take(stacked)
 }
 
 // leavesOut is false for the mode new, which says that there is no earlier row.
-func (m *model) leavesOut(r sent) bool {
-	return m.partial && r.writes() && r.mode != "new" && len(r.values) < len(m.fields())
+func (m *Model) leavesOut(r Record) bool {
+	return m.Partial && r.writes() && r.mode != "new" && len(r.values) < len(m.fields())
 }
 
 // filled gives all of a record's fields. Those that nothing can tell are empty.
-func (m *model) filled(r sent) values {
+func (m *Model) filled(r Record) values {
 	all := values{}
 	for _, field := range m.fields() {
 		if all[field] = null; m.leavesOut(r) {
@@ -111,12 +117,12 @@ func (m *model) filled(r sent) values {
 	return all
 }
 
-func (m *model) selects(r sent) bool {
+func (m *Model) selects(r Record) bool {
 	g := m.filled(r)["g"]
 	return !m.filtered || g == "a" || g == "b" || g == null && r.mode == "delete"
 }
 
-func (m *model) fails(r sent) bool {
+func (m *Model) fails(r Record) bool {
 	all := m.filled(r)
 	switch {
 	case all["v"] == unreadable || m.filtered && all["g"] == "":
@@ -131,7 +137,7 @@ func (m *model) fails(r sent) bool {
 	}
 }
 
-func (m *model) apply(r sent) {
+func (m *Model) apply(r Record) {
 	all := m.filled(r)
 	id := all["id"]
 	was := m.rows[id]
@@ -176,9 +182,9 @@ func combine(stored, value string, with func(a, b int) int, fromZero bool) strin
 
 func day(number int) string { return fmt.Sprint("2020-01-0", number) }
 
-func (m *model) cover(r sent, all values) {
+func (m *Model) cover(r Record, all values) {
 	if m.days[all["id"]] == nil {
-		m.days[all["id"]] = new([lastDay + 1]*sent)
+		m.days[all["id"]] = new([lastDay + 1]*Record)
 	}
 	for i := 1; i <= lastDay; i++ {
 		inside := (all["first"] == null || day(i) >= all["first"]) && (all["last"] == null || day(i) <= all["last"])
@@ -190,8 +196,8 @@ func (m *model) cover(r sent, all values) {
 	}
 }
 
-// current gives the store's rows, with the shape's columns.
-func (m *model) current() string {
+// Rows gives the store's rows, with the shape's columns.
+func (m *Model) Rows() string {
 	rows := slices.Collect(maps.Values(m.rows))
 	for _, days := range m.days {
 		for i, r := range days {
@@ -210,17 +216,18 @@ func (m *model) current() string {
 	printed := make([]string, len(rows))
 	for i, row := range rows {
 		row["n"] = row["s"]
-		for _, column := range m.columns() {
+		for _, column := range m.Columns() {
 			printed[i] = strings.TrimSpace(printed[i] + " " + row[column])
 		}
 	}
-	return sorted(printed)
+	return Sorted(printed)
 }
 
-func (m *model) states() string {
-	words := make([]string, len(m.stack))
-	for i, r := range m.stack {
-		words[i] = fmt.Sprint(r.number, " ", r.state)
+// States gives the numbers and states of the stacked records.
+func (m *Model) States() string {
+	words := make([]string, len(m.Stack))
+	for i, r := range m.Stack {
+		words[i] = fmt.Sprint(r.Number, " ", r.State)
 	}
 	return strings.Join(words, "; ")
 }
