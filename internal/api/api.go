@@ -87,15 +87,28 @@ func NewHandler(parts Parts) http.Handler {
 		})
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if handler, pattern := routes.Handler(r); pattern == "" {
+		handler, pattern := routes.Handler(r)
+		if pattern == "" {
 			handler.ServeHTTP(unrouted{w, r}, r)
 			return
 		}
 		if isUnspecific(strings.ToLower(r.Header.Get("Content-Type"))) && !isSOAP(r) {
 			r.Header.Set("Content-Type", "application/json")
 		}
+		if role := needs[pattern].role; r.Method == http.MethodPost && (role == auth.Operate || role == auth.Admin) {
+			s.serveCommand(routes, w, r)
+			return
+		}
 		routes.ServeHTTP(w, r)
 	})
+}
+
+// serveCommand leaves what a command has not finished to the workers, since its caller may never repeat it.
+func (s *server) serveCommand(routes http.Handler, connection http.ResponseWriter, r *http.Request) {
+	w := &answered{ResponseWriter: connection}
+	if routes.ServeHTTP(w, r); w.code() >= http.StatusInternalServerError || r.Context().Err() != nil {
+		s.Daemon.Recover()
+	}
 }
 
 func newAPI(version string) (huma.API, *http.ServeMux) {

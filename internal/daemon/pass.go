@@ -17,6 +17,9 @@ import (
 func (w *worker) pass(ctx context.Context, stirred map[string]bool) {
 	w.alarm, w.cutShort = time.Time{}, false
 	hurried := w.hurried.Swap(false)
+	if w.doubtful.Swap(false) {
+		clear(w.resumed)
+	}
 	for _, source := range w.sources {
 		w.closeIfDue(ctx, source, stirred[source.Name], hurried)
 	}
@@ -33,6 +36,11 @@ func (w *worker) pass(ctx context.Context, stirred map[string]bool) {
 	// One that is broken must not hold up the others, so after a failure they go on in smaller groups.
 	for groups := [][]*plan.Transfer{trying}; len(groups) > 0 && len(groups[0]) > 0 && ctx.Err() == nil; groups = groups[1:] {
 		err := w.catchUp(ctx, groups[0], stirred)
+		if err != nil { // a commit may have happened all the same, and the next try would find nothing to announce
+			for _, t := range groups[0] {
+				w.runner.OnChange(t.To.Name)
+			}
+		}
 		if parts := w.split(groups[0], err); len(parts) > 1 {
 			groups = append(groups, parts...)
 		} else {

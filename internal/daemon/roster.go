@@ -104,7 +104,9 @@ func (r *Roster) edit(ctx context.Context, change func(roll) error) error {
 		// Once it has begun, it has to be known whether the commit has happened.
 		ctx := context.WithoutCancel(ctx)
 		if err := r.db.Write(ctx, func(tx control.Tx) error { return next.save(ctx, tx, was) }); err != nil {
-			return err
+			if stored, unread := readRoll(ctx, r.db); unread != nil || maps.Equal(stored.daemons, was.daemons) && maps.Equal(stored.sources, was.sources) {
+				return err
+			} // else only the answer was lost
 		}
 	}
 	r.mutex.Lock()

@@ -32,6 +32,7 @@ type worker struct {
 	finishing atomic.Bool  // it is to take no further package
 	upTo      atomic.Int64 // nor any after this position, unless that is 0
 	resting   atomic.Int32 // callers who wait for it, and for no period
+	doubtful  atomic.Bool  // its transfers are to be resumed again
 
 	mutex           sync.Mutex
 	announced, done uint64

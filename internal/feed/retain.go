@@ -29,27 +29,26 @@ func (s *Service) NeededAfter(ctx context.Context, tx warehouse.Tx, of *store.St
 }
 
 // Tidy removes what nobody needs any more: idle spools, the subscribers of dropped stores, and the erased keys whose
-// deletes are confirmed. If there were such keys, a scrub is owed, and it says so.
-func (s *Service) Tidy(ctx context.Context, now time.Time) (scrub bool, _ error) {
+// deletes are confirmed. If there were such keys, a scrub is owed.
+func (s *Service) Tidy(ctx context.Context, now time.Time) error {
 	const idle = 10 * time.Minute
 	s.dropSpools(now.Add(-idle))
 	if script, err := s.unneeded(ctx); err != nil || script == "" {
-		return false, err
+		return err
 	}
 	resume, err := s.Pause(ctx)
 	if err != nil {
-		return false, err
+		return err
 	}
 	defer resume()
 	script, err := s.unneeded(ctx) // again, now that no subscriber moves
 	if err != nil || script == "" {
-		return false, err
+		return err
 	}
-	err = s.engine.Write(ctx, nil, func(tx warehouse.Tx) error {
+	return s.engine.Write(ctx, nil, func(tx warehouse.Tx) error {
 		_, err := tx.Exec(ctx, script+"insert into freshet.scrubs values ('freshet.erasures')")
 		return err
 	})
-	return err == nil, err
 }
 
 // unneeded deletes the subscribers of stores that are gone, and gives the SQL that deletes the keys which none is owed.

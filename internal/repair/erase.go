@@ -364,6 +364,8 @@ func (e *erasure) oweScrub(ctx context.Context, stores []*store.Store) error {
 
 // Scrub finishes any erasures that have been committed, by clearing the databases' files of what they deleted.
 func Scrub(ctx context.Context, runner *transfer.Runner) error {
+	runner.Scrubbing.Lock()
+	defer runner.Scrubbing.Unlock()
 	var tables []string
 	var owed int64
 	err := runner.Engine.Read(ctx, func(from control.Reader) (err error) {
@@ -383,7 +385,7 @@ func Scrub(ctx context.Context, runner *transfer.Runner) error {
 	}
 	defer release()
 	if err := errors.Join(runner.Staging.Scrub(ctx), runner.Engine.Scrub(ctx, tables)); err != nil {
-		return fmt.Errorf("the rows are erased, but their bytes may still be in the files; erase again, or restart: %w", err)
+		return fmt.Errorf("the rows are erased, but their bytes may still be in the files; a server goes on trying, and so does freshet prune: %w", err)
 	}
 	return runner.Engine.Write(ctx, nil, func(tx warehouse.Tx) error {
 		// If there are more, another erasure has been committed meanwhile, and scrubs next.

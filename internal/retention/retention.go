@@ -24,11 +24,13 @@ type Keeper struct {
 	*transfer.Runner
 	feeds  *feed.Service
 	looked map[int]int64 // by store: its last activation when its closed versions were last counted
+
+	nextScrub time.Time
 }
 
 // New makes a keeper. It is for one goroutine at a time.
 func New(runner *transfer.Runner, feeds *feed.Service) *Keeper {
-	return &Keeper{runner, feeds, map[int]int64{}}
+	return &Keeper{Runner: runner, feeds: feeds, looked: map[int]int64{}}
 }
 
 // Pruned is what one pass has done.
@@ -84,9 +86,19 @@ func (k *Keeper) Pass(ctx context.Context, now time.Time) (pruned Pruned, err er
 		moved, failure := k.moveAside(ctx, s, state)
 		pruned.Moved, err = pruned.Moved+moved, errors.Join(err, failure)
 	}
-	scrub, failure := k.feeds.Tidy(ctx, now)
-	if scrub {
-		failure = repair.Scrub(ctx, k.Runner)
+	return pruned, errors.Join(err, k.feeds.Tidy(ctx, now), k.scrub(ctx), k.forget(ctx, now))
+}
+
+// scrub finishes the erasures, also those whose commands were cut short. It can hold up all writers for long, so after
+// a failure it waits for ten times as long as that took.
+func (k *Keeper) scrub(ctx context.Context) error {
+	began := time.Now()
+	if began.Before(k.nextScrub) {
+		return nil
 	}
-	return pruned, errors.Join(err, failure, k.forget(ctx, now))
+	err := repair.Scrub(ctx, k.Runner)
+	if err != nil {
+		k.nextScrub = time.Now().Add(10 * time.Since(began))
+	}
+	return err
 }

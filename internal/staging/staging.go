@@ -29,7 +29,7 @@ type Source struct {
 type Staging struct {
 	db *control.DB
 
-	// OnChange is told each source that a commit has written to. It is set before the first write and must not block.
+	// OnChange is told each source that a commit may have written to. It is set before the first write and must not block.
 	OnChange func(source string)
 
 	mutex   sync.Mutex

@@ -77,10 +77,8 @@ func (s *Staging) Write(ctx context.Context, stream string, work func(*Writer) e
 		}
 		return w.finish(ctx)
 	})
-	for source := range w.requests {
-		if err == nil {
-			s.OnChange(source)
-		}
+	for source := range w.requests { // after an error too, since a commit can happen and its answer be lost
+		s.OnChange(source)
 	}
 	return err
 }

@@ -18,6 +18,7 @@ package transfer
 
 import (
 	"embed"
+	"sync"
 
 	"freshet/internal/plan"
 	"freshet/internal/sqltext"
@@ -40,4 +41,6 @@ type Runner struct {
 	BatchSize int64
 	// OnChange is told a store's name after each commit that has activated it. It must not block.
 	OnChange func(store string)
+	// Scrubbing is held while the files are cleared of erased bytes, which is too costly to do twice.
+	Scrubbing sync.Mutex
 }
