@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"freshet/internal/cluster"
 	"freshet/internal/control"
 	"freshet/internal/lifecycle"
 )
@@ -57,28 +58,60 @@ const (
 // Service outlasts a change of plan.
 type Service struct {
 	db      *control.DB
+	member  *cluster.Member
 	webhook func() string // empty while the project has none
 
-	queued, stirred       lifecycle.Bell
-	reporting, delivering sync.Mutex
+	queued, stirred lifecycle.Bell
+	delivering      sync.Mutex
 }
 
 // New makes a service. Nothing is delivered until Run or Deliver.
-func New(db *control.DB, webhook func() string) *Service {
-	return &Service{db: db, webhook: webhook, queued: lifecycle.NewBell(), stirred: lifecycle.NewBell()}
+func New(member *cluster.Member, webhook func() string) *Service {
+	s := &Service{db: member.DB, member: member, webhook: webhook, queued: lifecycle.NewBell(), stirred: lifecycle.NewBell()}
+	member.Listen(topicStirred, func(string) { s.stirred.Ring() })
+	member.Follow(topicQueued, func(ctx context.Context) {
+		var untried bool // those that have failed keep their pauses
+		const query = "select failure = '' from alert_messages order by number limit 1"
+		if _, _ = control.Select(s.db, query).Find(ctx, &untried); untried { // after a failure it looks again
+			s.queued.Ring()
+		}
+	})
+	return s
 }
+
+const topicQueued, topicStirred cluster.Topic = "alerts", "troubles"
 
 // IsOn is false if there is nobody to tell, and then nothing needs to be reported.
 func (s *Service) IsOn() bool { return s.webhook() != "" }
 
-// Report takes all the troubles of some kinds that there are now.
-func (s *Service) Report(ctx context.Context, troubles []Trouble, kinds ...Kind) error {
-	s.reporting.Lock()
-	defer s.reporting.Unlock()
-	started, err := control.Collect(ctx, control.Select(s.db, "select kind, subject, text, since from alerts order by since, kind, subject"),
+// Report takes all the troubles of some kinds that there are now. Servers take turns at it, so that none reports what
+// it has found before another's report.
+func (s *Service) Report(ctx context.Context, find func(control.Reader) ([]Trouble, error), kinds ...Kind) error {
+	var news []message
+	err := s.member.Write(ctx, "alerts", func(ctx context.Context, tx control.Tx) error {
+		troubles, err := find(tx)
+		if err == nil {
+			news, err = newsOf(ctx, tx, troubles, kinds)
+		}
+		for _, m := range news {
+			if m.ID, m.At = rand.Text(), control.Now(); err == nil {
+				err = m.queue(ctx, tx)
+			}
+		}
+		return err
+	})
+	if len(news) > 0 {
+		s.queued.Ring()
+		s.member.Tell(topicQueued, "")
+	}
+	return err
+}
+
+func newsOf(ctx context.Context, from control.Reader, troubles []Trouble, kinds []Kind) ([]message, error) {
+	started, err := control.Collect(ctx, control.Select(from, "select kind, subject, text, since from alerts order by since, kind, subject"),
 		func(m *message) []any { return []any{&m.Kind, &m.Subject, &m.Text, control.Time(&m.Since)} })
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var news []message
 	now := control.Now()
@@ -93,19 +126,7 @@ func (s *Service) Report(ctx context.Context, troubles []Trouble, kinds ...Kind)
 			news = append(news, message{Kind: t.Kind, State: firing, Subject: t.Subject, Text: t.Text, Remedy: t.Remedy, Since: now})
 		}
 	}
-	if len(news) == 0 {
-		return nil
-	}
-	defer s.queued.Ring()
-	return s.db.Write(ctx, func(tx control.Tx) error {
-		for _, m := range news {
-			m.ID, m.At = rand.Text(), now
-			if err := m.queue(ctx, tx); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	return news, nil
 }
 
 func (m message) isAbout(t Trouble) bool { return t.Kind == m.Kind && t.Subject == m.Subject }

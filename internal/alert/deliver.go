@@ -55,7 +55,7 @@ func (s *Service) deliverFirst(ctx context.Context) (found bool, _ error) {
 		return s.db.Write(lasting, func(tx control.Tx) error { _, err := tx.Exec(lasting, statement, args...); return err })
 	}
 	if err = Post(call, s.webhook(), nil, body); err == nil {
-		return true, exec("delete from alert_messages where number = $1", number)
+		return true, exec("delete from alert_messages where number = $1 and body = $2", number, body)
 	} else if ctx.Err() != nil || err.Error() == failure {
 		return true, err
 	}

@@ -2,24 +2,36 @@ package alert
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"time"
+
+	"freshet/internal/control"
 )
 
 // Probe finds the troubles of sources and transfers.
 type Probe func(context.Context) ([]Trouble, error)
 
+// ErrUnknown is for a probe that cannot tell just now. No alert starts or ends.
+var ErrUnknown = errors.New("a server has not said how its work stands")
+
 // Look reports what a probe finds.
 func (s *Service) Look(ctx context.Context, probe Probe) error {
 	troubles, err := probe(ctx)
-	if err != nil {
+	if errors.Is(err, ErrUnknown) {
+		return nil
+	} else if err != nil {
 		return err
 	}
-	return s.Report(ctx, troubles, Red, Lag, Stacked)
+	return s.Report(ctx, func(control.Reader) ([]Trouble, error) { return troubles, nil }, Red, Lag, Stacked)
 }
 
 // Stir says that something has happened which a probe may find. It does not block.
-func (s *Service) Stir() { s.stirred.Ring() }
+func (s *Service) Stir() {
+	if s.stirred.Ring(); s.IsOn() {
+		s.member.Tell(topicStirred, "")
+	}
+}
 
 // Watch looks when it is stirred, and from time to time for what only the clock brings about. It spends a fiftieth of
 // the time on that at most, and far less in a project at rest.

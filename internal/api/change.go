@@ -5,9 +5,11 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"slices"
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"freshet/internal/cluster"
 	"freshet/internal/plan"
 	"freshet/internal/project"
 )
@@ -22,6 +24,8 @@ type Changer interface {
 	Edited() bool
 	// Backup writes a backup as a tar stream. Changes wait for it.
 	Backup(ctx context.Context, to io.Writer) error
+	// Servers lists the processes that share the warehouse.
+	Servers(ctx context.Context) ([]cluster.Server, error)
 }
 
 // Manner is how a change is made.
@@ -32,8 +36,9 @@ type Manner struct {
 
 // Applied is the answer to an apply.
 type Applied struct {
-	DryRun  bool          `json:"dry_run"`
-	Changes []plan.Change `json:"changes"`
+	DryRun    bool             `json:"dry_run"`
+	Changes   []plan.Change    `json:"changes"`
+	Differing []cluster.Server `json:"differing_servers,omitempty" doc:"Those that cannot follow until they have the same files"`
 }
 
 // Drop asks for objects' data to be removed.
@@ -72,7 +77,12 @@ func routeChanges(api huma.API, changer Changer) {
 			how = *in.Body
 		}
 		changes, err := changer.Apply(ctx, how, callerOf(ctx))
-		return Applied{how.DryRun, changes}, err
+		applied := Applied{DryRun: how.DryRun, Changes: changes}
+		if err == nil && !how.DryRun {
+			servers, _ := changer.Servers(ctx) // the change is made all the same, and status has them
+			applied.Differing = slices.DeleteFunc(servers, func(s cluster.Server) bool { return s.State != cluster.Differs })
+		}
+		return applied, err
 	})
 	route(api, http.MethodPost, "/v1/drop", "Remove objects' data", func(ctx context.Context, in *struct{ Body Drop }) (Dropped, error) {
 		return changer.Drop(ctx, in.Body.Names, in.Body.Manner, callerOf(ctx))

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"freshet/internal/auth"
+	"freshet/internal/cluster"
 	"freshet/internal/lifecycle"
 	"freshet/internal/query"
 	"freshet/internal/staging"
@@ -49,7 +50,7 @@ func (f Front) serveReadiness(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), 2*time.Second)
 	defer cancel()
 	if f.Ready(ctx) != nil {
-		writeProblem(w, http.StatusServiceUnavailable, "the server cannot reach its database")
+		writeProblem(w, http.StatusServiceUnavailable, "the server cannot reach its database, or does not have the project that was applied")
 		return
 	}
 	_, _ = w.Write([]byte("ok\n"))
@@ -76,7 +77,10 @@ func roundsOf(ctx context.Context) *rounds { return ctx.Value(roundsKey{}).(*rou
 func (f Front) serve(ctx context.Context, w http.ResponseWriter, r *http.Request) {
 	if uses := usedBy(r); len(uses) > 0 {
 		entered, left, err := f.Gate.Enter(ctx, r.Method+" "+r.URL.Path, uses)
-		if err != nil {
+		if err != nil && ctx.Err() == nil {
+			writeError(ctx, w, err)
+			return
+		} else if err != nil {
 			writeProblem(w, http.StatusServiceUnavailable, "the call ended while it waited for a change of the project")
 			return
 		}
@@ -98,7 +102,7 @@ func leaveGate(ctx context.Context) context.Context {
 
 // orInterrupted gives the reason for the failure of a call that a change has ended.
 func orInterrupted(ctx context.Context, err error) error {
-	if cause := context.Cause(ctx); err != nil && errors.Is(cause, lifecycle.ErrInterrupted) {
+	if cause := context.Cause(ctx); err != nil && (errors.Is(cause, lifecycle.ErrInterrupted) || errors.Is(cause, cluster.ErrOutOfTouch)) {
 		return cause
 	}
 	return err

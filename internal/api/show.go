@@ -83,7 +83,6 @@ func (s *server) objectsInProject(ctx context.Context, name string, chosen func(
 	if err != nil {
 		return nil, err
 	}
-	s.addObstacles(status.Sources)
 	for _, ref := range s.plan.Objects() {
 		if !chosen(ref) {
 			continue

@@ -2,9 +2,11 @@ package api
 
 import (
 	"context"
+	"slices"
 
 	"freshet/internal/alert"
 	"freshet/internal/chain"
+	"freshet/internal/cluster"
 	"freshet/internal/daemon"
 	"freshet/internal/feed"
 	"freshet/internal/plan"
@@ -13,6 +15,7 @@ import (
 // Status is the state of a whole project.
 type Status struct {
 	daemon.Status
+	Servers     []cluster.Server  `json:"servers" doc:"The processes that share the warehouse; none for an embedded project"`
 	Chains      []chain.Overview  `json:"chains"`
 	Subscribers []feed.Subscriber `json:"subscribers"`
 	Undelivered *alert.Backlog    `json:"undelivered_alerts,omitempty"`
@@ -22,10 +25,15 @@ type Status struct {
 }
 
 func (s *server) status(ctx context.Context, _ *struct{}) (status Status, err error) {
-	if status.Status, err = s.Daemon.Status(ctx); err != nil {
+	if status.Servers, err = s.Changer.Servers(ctx); err != nil {
 		return status, err
 	}
-	s.addObstacles(status.Sources)
+	differs := slices.ContainsFunc(status.Servers, func(s cluster.Server) bool { return s.This && s.Differs != "" })
+	if status.Status, err = s.Daemon.Status(ctx); err != nil && differs { // its objects may have been dropped
+		return Status{Servers: status.Servers}, nil
+	} else if err != nil {
+		return status, err
+	}
 	if status.Chains, err = s.Chains.Chains(ctx); err != nil {
 		return status, err
 	}
@@ -49,15 +57,5 @@ func (p Parts) Troubles(ctx context.Context) ([]alert.Trouble, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.addObstacles(status.Sources)
 	return p.Daemon.Troubles(ctx, status)
-}
-
-// addObstacles has the sources say which of their files are held up.
-func (p Parts) addObstacles(sources []daemon.SourceStatus) {
-	for i, source := range sources {
-		if cause, remedy := p.Loaders[source.Name].Obstacle(); cause != "" {
-			sources[i].Problem = &daemon.Stall{Cause: cause, Remedy: remedy}
-		}
-	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"freshet/internal/api"
 	"freshet/internal/auth"
+	"freshet/internal/cluster"
 	"freshet/internal/control"
 	"freshet/internal/daemon"
 	"freshet/internal/feed"
@@ -42,7 +43,9 @@ type App struct {
 	db         *control.DB
 	staging    *staging.Staging
 	engine     warehouse.Engine
-	lost       <-chan error // see control.Claim; nil for an embedded project
+	member     *cluster.Member
+	memberID   string // empty unless the project is opened to run
+	errands    errands
 	closers    []func() error
 	restoring  bool
 
@@ -57,9 +60,11 @@ type App struct {
 	sqlAddress string
 	fileEvents files.Events
 
-	turn    chan struct{} // the lock on what follows, held by whoever has sent to it
-	started bool
-	tasks   lifecycle.Tasks
+	turn      chan struct{} // the lock on what follows, held by whoever has sent to it
+	started   bool
+	tasks     lifecycle.Tasks
+	paused    *pause // for another server's change
+	unadopted bool   // the conductors have yet to take the current plan
 }
 
 // Open opens the project in a folder, and makes its data fit it. Nothing runs until Start. If another process has the
@@ -69,20 +74,8 @@ func Open(ctx context.Context, dir string) (*App, error) {
 	if err != nil {
 		return nil, err
 	}
-	const by = "start"
-	var isNew bool
-	bound, err := a.bind(ctx, a.opened, askIfNeeded, func(_ *project.Project, catalog *plan.Catalog) error {
-		isNew = catalog.IsNew()
-		return nil
-	})
-	if err == nil {
-		err = a.install(ctx, bound, api.Manner{}, by)
-	}
-	if err != nil {
+	if err := a.takeOpened(ctx); err != nil {
 		return nil, errors.Join(err, a.Close())
-	}
-	if !isNew {
-		logChanges(bound.Changes(), by)
 	}
 	if err := repair.Scrub(ctx, a.Transfers()); err != nil {
 		slog.Error("an erasure could not be finished", "error", err)
@@ -97,7 +90,7 @@ func OpenData(ctx context.Context, dir string) (_ *App, err error) {
 	if err != nil {
 		return nil, withFurtherMistakes(ctx, spec, err)
 	}
-	a := &App{opened: spec, dataFolder: dataFolder(spec.Dir), turn: make(chan struct{}, 1)}
+	a := &App{opened: spec, dataFolder: dataFolder(spec.Dir), turn: make(chan struct{}, 1), memberID: cluster.NewID()}
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, a.Close())
@@ -109,35 +102,27 @@ func OpenData(ctx context.Context, dir string) (_ *App, err error) {
 	if a.Token, err = auth.EnsureOwnerToken(a.dataFolder); err != nil {
 		return nil, err
 	}
-	if spec.Warehouse != "" {
-		claim, err := control.ClaimPostgres(ctx, spec.Warehouse)
-		if err != nil {
-			return nil, err
-		}
-		a.lost, a.closers = claim.Lost, append(a.closers, claim.Release)
-	}
+	var end context.CancelFunc
+	a.alive, end = context.WithCancel(context.Background())
+	a.closers = append(a.closers, func() error { end(); return nil })
+	a.current.Store(&edition{routes: api.NewChangeHandler(a, Version)})
 	if err := a.openDatabases(ctx, spec); err != nil {
 		return nil, err
 	}
 	if err := a.staging.DiscardDrafts(ctx); err != nil {
 		return nil, err
 	}
-	if err := plan.FinishDrops(ctx, a.staging, a.engine); err != nil {
-		return nil, err
-	}
-	var end context.CancelFunc
-	a.alive, end = context.WithCancel(context.Background())
 	a.closers = append(a.closers, func() error {
 		a.halt()
 		end()
 		a.Stop()
+		a.member.Retire()
 		return nil
 	})
-	a.current.Store(&edition{routes: api.NewChangeHandler(a, Version)})
 	a.Tokens, a.calls = auth.New(a.db, a.Token), api.NewCalls()
 	a.Handler = api.Front{
 		Tokens: a.Tokens, Calls: a.calls, Gate: &a.gate, Routes: func() http.Handler { return a.current.Load().routes },
-		Ready: func(ctx context.Context) error { return control.Select(a.db, "select 1").Into(ctx, new(int)) },
+		Ready: a.ready,
 	}.Handler()
 	return a, a.openConductors(ctx)
 }
@@ -188,7 +173,8 @@ func (a *App) Start() {
 
 func (a *App) startTasks() {
 	if current := a.current.Load(); a.started && current.number > 0 {
-		a.tasks.Run(a.tasksOf(current))
+		a.member.Volunteer(true)
+		a.tasks.Run(slices.DeleteFunc(a.tasksOf(current), func(t lifecycle.Task) bool { return a.paused.stops(t) }))
 	}
 }
 
@@ -197,6 +183,7 @@ func (a *App) Stop() {
 	a.turn <- struct{}{}
 	defer func() { <-a.turn }()
 	a.started = false
+	a.member.Volunteer(false)
 	a.tasks.Run(nil)
 }
 

@@ -2,28 +2,25 @@ package app
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"log/slog"
+	"slices"
 	"strings"
-	"time"
-
-	"github.com/cenkalti/backoff/v7"
 
 	"freshet/internal/api"
-	"freshet/internal/lifecycle"
+	"freshet/internal/cluster"
 	"freshet/internal/plan"
 	"freshet/internal/problem"
 	"freshet/internal/project"
-	"freshet/internal/transfer"
 )
 
 // Apply implements api.Changer.
 func (a *App) Apply(ctx context.Context, how api.Manner, by string) ([]plan.Change, error) {
-	end, err := a.beginChange(ctx)
+	c, err := a.beginChange(ctx)
 	if err != nil {
 		return nil, err
 	}
-	defer end()
+	defer c.end()
 	spec, err := a.readProject(ctx)
 	if err != nil {
 		return nil, err
@@ -35,32 +32,47 @@ func (a *App) Apply(ctx context.Context, how api.Manner, by string) ([]plan.Chan
 	if how.DryRun {
 		return bound.Changes(), nil
 	}
-	return bound.Changes(), a.install(ctx, bound, how, by)
+	return bound.Changes(), c.install(ctx, bound, how, by)
 }
 
-// beginChange waits for the turn, and finishes what an earlier change has left undone.
-func (a *App) beginChange(ctx context.Context) (end func(), _ error) {
-	release, err := a.db.BetweenBackups(ctx)
+// takeOpened is the apply of a start. Beside other servers it takes only the project that they have, since one that is
+// started with old files would otherwise undo a change.
+func (a *App) takeOpened(ctx context.Context) error {
+	const by = "start"
+	c, err := a.lockChange(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	defer func() {
-		if end == nil {
-			release()
+	defer c.end()
+	servers, err := a.member.Servers(ctx)
+	if err != nil {
+		return err
+	}
+	var isNew bool
+	var bound *plan.Plan
+	isServing := func(s cluster.Server) bool { return s.URL != "" && s.IsPresent() }
+	if other := slices.IndexFunc(servers, isServing); other < 0 {
+		bound, err = a.bind(ctx, a.opened, askIfNeeded, func(_ *project.Project, catalog *plan.Catalog) error {
+			isNew = catalog.IsNew()
+			return nil
+		})
+	} else if bound, err = a.bindIfApplied(ctx, a.opened); errors.As(err, new(differing)) {
+		return problem.New(problem.Conflict, "the project in this folder differs from the one that has been applied (%v), and server %s is running; "+
+			"give this folder the same files and variables, or change the project for all servers: freshet apply", err, servers[other].Name)
+	}
+	if err == nil && !bound.IsCurrent() { // otherwise no backup holds up a start
+		var release func()
+		if release, err = a.db.BetweenBackups(ctx); err == nil {
+			defer release()
 		}
-	}()
-	select {
-	case a.turn <- struct{}{}:
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	case <-a.alive.Done():
-		return nil, problem.New(problem.Unavailable, "the server is stopping; the next start takes the project as it is")
 	}
-	if err := plan.FinishDrops(ctx, a.staging, a.engine); err != nil {
-		<-a.turn
-		return nil, err
+	if err != nil {
+		return err
 	}
-	return func() { <-a.turn; release() }, nil
+	if err = c.install(ctx, bound, api.Manner{}, by); err == nil && !isNew {
+		logChanges(bound.Changes(), by)
+	}
+	return err
 }
 
 // readProject reads the project from its folder, and makes sure that it can take the place of the one that runs.
@@ -76,56 +88,6 @@ func (a *App) readProject(ctx context.Context) (*project.Project, error) {
 		return nil, withFurtherMistakes(ctx, spec, err)
 	}
 	return spec, running.Plan.RefuseRestart(spec)
-}
-
-// install makes the data fit a plan, and has that take the place of the one that runs, if any. The warehouse changes in
-// one transaction, which decides: if it fails, or the process is killed before it, the old plan still fits the data.
-func (a *App) install(ctx context.Context, bound *plan.Plan, how api.Manner, by string) error {
-	if err := a.staging.KeepTables(ctx, bound.Project.Tables); err != nil {
-		return err
-	}
-	running, touched, patience := a.current.Load(), lifecycle.Set{}, grace
-	if running.number > 0 {
-		touched = bound.Touches(running.Transfers.Plan)
-		patience += running.Transfers.Plan.Project.Limits.QueryTime // so that any query can end
-	}
-	// The tasks stop only after the calls, which may be waiting for them.
-	open, err := a.gate.Close(ctx, touched, patience, how.Interrupt)
-	if err != nil {
-		return err
-	}
-	defer open()
-	a.tasks.Stop(touched)
-	defer a.startTasks()
-	runner := a.newRunner(bound, running.number+1)
-	lower := a.fence.raise(touched, running.number+1)
-	bound.Author = by
-	if err := bound.Install(ctx, a.staging, runner.Engine, runner); err != nil && (running.number == 0 || !a.isInstalled(runner)) {
-		lower()
-		return fmt.Errorf("making the data fit the project: %w", err)
-	}
-	a.current.Store(a.succeed(running, runner, touched))
-	if running.number > 0 {
-		logChanges(bound.Changes(), by)
-	}
-	if err := a.adopt(); err != nil {
-		return err
-	}
-	for _, s := range bound.Rebuilds() {
-		if err := runner.Resume(ctx, bound.Into(s)); err != nil { // their workers go on trying, and status says so
-			slog.Error("a store could not be rebuilt under its new rules", "store", s.Name, "error", err)
-		}
-	}
-	return nil
-}
-
-// isInstalled asks until the warehouse answers. Neither plan could run before then.
-func (a *App) isInstalled(runner *transfer.Runner) bool {
-	pauses := backoff.NewExponentialBackOff()
-	pauses.MaxInterval = 5 * time.Second
-	installed, err := backoff.Retry(a.alive, func() (bool, error) { return runner.Plan.IsInstalled(a.alive, runner.Engine) },
-		backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(0))
-	return installed && err == nil
 }
 
 func logChanges(changes []plan.Change, by string) {

@@ -68,8 +68,16 @@ type restoration struct {
 	app *App
 }
 
-// RefuseCompany has nothing to add to OpenData, which has the databases to itself.
-func (r *restoration) RefuseCompany(context.Context) error { return nil }
+// RefuseCompany passes over a process that is silent. If that comes back, it finds its plan replaced.
+func (r *restoration) RefuseCompany(ctx context.Context) error {
+	servers, err := r.app.Servers(ctx)
+	for _, s := range servers {
+		if !s.This && s.IsPresent() {
+			return problem.New(problem.Conflict, "another Freshet process, %s, is using this PostgreSQL database; stop it first", s.Name)
+		}
+	}
+	return err
+}
 
 func (r *restoration) Fit(ctx context.Context) error {
 	_, err := r.app.bind(ctx, r.app.opened, askIfNeeded, nil)
@@ -78,15 +86,17 @@ func (r *restoration) Fit(ctx context.Context) error {
 
 func (r *restoration) Install(ctx context.Context) error {
 	a := r.app
-	if err := plan.FinishDrops(ctx, a.staging, a.engine); err != nil {
+	c, err := a.beginChange(ctx)
+	if err != nil {
 		return err
 	}
+	defer c.end()
 	bound, err := a.bind(ctx, a.opened, askIfNeeded, nil)
 	if err != nil {
 		return err
 	}
 	r.Changes = bound.Changes()
-	if err := a.install(ctx, bound, api.Manner{}, "restore"); err != nil {
+	if err := c.install(ctx, bound, api.Manner{}, "restore"); err != nil {
 		return err
 	}
 	for _, t := range bound.Transfers {

@@ -20,6 +20,7 @@ type asking int
 const (
 	askIfNeeded asking = iota // only if the project does not bind to what is stored
 	askFirst
+	askNever
 	askToFollow // askFirst for the project that runs, which no new table may stop
 )
 
@@ -54,7 +55,7 @@ func (a *App) bindTo(ctx context.Context, outline *project.Project, ask asking, 
 			return nil, err
 		}
 	}
-	if len(outline.Connections) == 0 {
+	if len(outline.Connections) == 0 || ask == askNever {
 		return b.with(ctx, known)
 	} else if ask == askIfNeeded && !slices.ContainsFunc(outline.Connections, func(c *project.Connection) bool { return isUnheardOf(c, known) }) {
 		if bound, err := b.with(ctx, known); !isMistake(err) {

@@ -3,10 +3,12 @@ package app
 import (
 	"context"
 	"errors"
+	"math"
 	"sync"
 
 	"freshet/internal/alert"
 	"freshet/internal/chain"
+	"freshet/internal/cluster"
 	"freshet/internal/daemon"
 	"freshet/internal/feed"
 	"freshet/internal/lifecycle"
@@ -28,11 +30,13 @@ type conductors struct {
 }
 
 func (a *App) openConductors(ctx context.Context) (err error) {
-	a.alerts = alert.New(a.db, func() string { return a.Transfers().Plan.Project.Alerts.Webhook })
-	a.chains = chain.New(a.db, step.Steps{Client: a.Client()}, closedRequests{a}, a.alerts)
-	a.feeds = feed.New(a.db, a.engine, a.dataFolder)
 	a.moved = lifecycle.NewBell()
-	a.roster, err = daemon.OpenRoster(ctx, a.db)
+	a.member.Listen(cluster.TopicData, func(string) { a.moved.Ring() })
+	a.alerts = alert.New(a.member, func() string { return a.Transfers().Plan.Project.Alerts.Webhook })
+	a.chains = chain.New(a.member, step.Steps{Client: a.Client()}, closedRequests{a}, a.alerts)
+	a.feeds = feed.New(a.member, a.fenced(a.engine, math.MaxInt), a.dataFolder)
+	a.roster, err = daemon.OpenRoster(ctx, a.member)
+	a.followOthers()
 	return err
 }
 
@@ -47,11 +51,13 @@ func (c closedRequests) Activated(ctx context.Context, source string, after int6
 	return c.app.Daemon().Activated(ctx, source, after)
 }
 
-// adopt has the conductors go by the current plan.
+// adopt has the conductors go by the current plan. It is for whoever has the turn.
 func (a *App) adopt() error {
 	bound := a.Transfers().Plan
 	a.feeds.Adopt()
-	return errors.Join(a.roster.Adopt(a.alive, bound), a.chains.Adopt(a.alive, bound.Project))
+	err := errors.Join(a.roster.Adopt(a.alive, bound), a.chains.Adopt(a.alive, bound.Project))
+	a.unadopted = err != nil
+	return err
 }
 
 func (a *App) afterPass(input string) {
@@ -66,8 +72,8 @@ func (a *App) Conduct() {
 		var ctx context.Context
 		ctx, a.stop = context.WithCancel(context.Background())
 		a.running.Go(func() { a.chains.Run(ctx, a.serving.Load()) })
-		a.running.Go(func() { a.alerts.Run(ctx) })
-		a.running.Go(func() { a.feeds.Notify(ctx, a.plan) })
+		a.running.Go(func() { a.keeping(a.alerts.Run)(ctx) })
+		a.running.Go(func() { a.keeping(func(ctx context.Context) { a.feeds.Notify(ctx, a.plan) })(ctx) })
 	})
 }
 
@@ -86,11 +92,13 @@ func (a *App) Finish(ctx context.Context) error {
 	if err := errors.Join(a.Daemon().Settle(ctx), a.chains.Settle(ctx)); err != nil || !a.alerts.IsOn() {
 		return err
 	}
-	if err := a.alerts.Look(ctx, a.current.Load().Troubles); err != nil {
-		return err
-	}
-	_ = a.alerts.Deliver(ctx) // it has logged what has failed, and keeps that
-	return nil
+	return a.member.IfOwner(ctx, cluster.Keeping, func(ctx context.Context) error {
+		if err := a.alerts.Look(ctx, a.current.Load().Troubles); err != nil {
+			return err
+		}
+		_ = a.alerts.Deliver(ctx) // it has logged what has failed, and keeps that
+		return nil
+	})
 }
 
 // alerting gives the task that looks for troubles, if there is anybody to tell.
@@ -100,5 +108,5 @@ func (a *App) alerting(e *edition) []lifecycle.Task {
 		return nil
 	}
 	watch := func(ctx context.Context) { a.alerts.Watch(ctx, settings.Lag, e.Troubles) }
-	return []lifecycle.Task{{Name: "alerts", Uses: []lifecycle.Object{lifecycle.Everything}, Run: watch}}
+	return []lifecycle.Task{{Name: "alerts", Uses: []lifecycle.Object{lifecycle.Everything}, Run: a.keeping(watch)}}
 }

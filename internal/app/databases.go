@@ -25,6 +25,9 @@ func (a *App) openDatabases(ctx context.Context, spec *project.Project) (err err
 		return err
 	}
 	a.staging = staging.New(a.db)
+	if err := a.join(ctx, spec); err != nil {
+		return err
+	}
 	if a.engine, err = a.openEngine(ctx, spec, filepath.Join(a.dataFolder, warehouseFile)); err != nil {
 		return err
 	}
@@ -42,7 +45,7 @@ func (a *App) engineFor(spec *project.Project) warehouse.Engine {
 // openControl opens the project's control database, until Close.
 func (a *App) openControl(ctx context.Context, spec *project.Project) (db *control.DB, err error) {
 	if spec.Warehouse != "" {
-		db, err = control.OpenPostgres(ctx, spec.Warehouse)
+		db, err = control.OpenPostgres(ctx, a.address(spec))
 	} else {
 		db, err = control.OpenSQLite(ctx, filepath.Join(a.dataFolder, controlFile))
 	}
@@ -55,7 +58,7 @@ func (a *App) openControl(ctx context.Context, spec *project.Project) (db *contr
 // openEngine opens the project's warehouse, until Close. Without a path, an embedded one is empty and in memory.
 func (a *App) openEngine(ctx context.Context, spec *project.Project, path string) (engine warehouse.Engine, err error) {
 	if spec.Warehouse != "" {
-		engine, err = postgres.Open(ctx, spec.Warehouse, spec.Timezone)
+		engine, err = postgres.Open(ctx, a.address(spec), spec.Timezone)
 	} else {
 		engine, err = duckdb.Open(ctx, duckdb.Options{Path: path, Memory: memoryOf(spec) / 2, Zone: spec.Timezone})
 	}

@@ -13,11 +13,11 @@ import (
 
 // Drop implements api.Changer. It is an apply to a catalog that lacks the objects, so it is as safe as one.
 func (a *App) Drop(ctx context.Context, names []string, how api.Manner, by string) (outcome api.Dropped, _ error) {
-	end, err := a.beginChange(ctx)
+	c, err := a.beginChange(ctx)
 	if err != nil {
 		return outcome, err
 	}
-	defer end()
+	defer c.end()
 	spec, err := a.projectForDrop(ctx, names)
 	if err != nil {
 		return outcome, err
@@ -63,8 +63,8 @@ func (a *App) Drop(ctx context.Context, names []string, how api.Manner, by strin
 	for _, r := range remains {
 		outcome.Objects = append(outcome.Objects, lossOf(r, spec))
 	}
-	outcome.Changes = slices.DeleteFunc(bound.Changes(), func(c plan.Change) bool {
-		return slices.ContainsFunc(drops, func(d plan.Drop) bool { return d.Ref == c.Ref })
+	outcome.Changes = slices.DeleteFunc(bound.Changes(), func(change plan.Change) bool {
+		return slices.ContainsFunc(drops, func(d plan.Drop) bool { return d.Ref == change.Ref })
 	})
 	if how.DryRun {
 		return outcome, nil
@@ -75,7 +75,7 @@ func (a *App) Drop(ctx context.Context, names []string, how api.Manner, by strin
 			return outcome, err
 		}
 	}
-	if err := a.install(ctx, bound, how, by); err != nil {
+	if err := c.install(ctx, bound, how, by); err != nil {
 		return outcome, err
 	}
 	if err := plan.FinishDrops(a.alive, a.staging, a.engine); err != nil {
@@ -103,7 +103,7 @@ func (a *App) consequences(ctx context.Context, bound *plan.Plan, drop plan.Drop
 // projectForDrop leaves the edits in the folder alone if the objects are left out of the project that runs.
 func (a *App) projectForDrop(ctx context.Context, names []string) (*project.Project, error) {
 	runner := a.Transfers()
-	if runner == nil {
+	if runner == nil || a.member.Differs() {
 		return a.readProject(ctx)
 	}
 	leftOut := runner.Plan.LeftOut()

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"freshet/internal/api"
+	"freshet/internal/cluster"
 	"freshet/internal/daemon"
 	"freshet/internal/lifecycle"
 	"freshet/internal/plan"
@@ -27,7 +28,7 @@ type edition struct {
 // tasksOf is all that runs in the background. A change stops those whose objects it touches, and starts them again from
 // the new edition. The others run on, with the parts that they have.
 func (a *App) tasksOf(e *edition) []lifecycle.Task {
-	pruning := lifecycle.Task{Name: "retention", Uses: []lifecycle.Object{lifecycle.Everything}, Run: retention.New(e.Transfers, e.Feeds).Run}
+	pruning := lifecycle.Task{Name: "retention", Uses: []lifecycle.Object{lifecycle.Everything}, Run: a.keeping(retention.New(e.Transfers, e.Feeds).Run)}
 	return slices.Concat(e.Daemon.Tasks(), a.watches(e), a.pulls(e), a.alerting(e), []lifecycle.Task{pruning})
 }
 
@@ -36,7 +37,7 @@ func (a *App) newRunner(bound *plan.Plan, number int) *transfer.Runner {
 	// While it is activated, a batch takes some ten times its size.
 	const largestBatch = 96 << 20
 	return &transfer.Runner{
-		Plan: bound, Staging: a.staging, Engine: fenced{a.engineFor(bound.Project), number, &a.fence},
+		Plan: bound, Staging: a.staging, Engine: a.fenced(a.engineFor(bound.Project), number),
 		BatchSize: min(memoryOf(bound.Project)/40, largestBatch),
 	}
 }
@@ -51,13 +52,17 @@ func (a *App) succeed(e *edition, runner *transfer.Runner, touched lifecycle.Set
 	}}
 	if next.readers = a.readers(e.readers, runner.Plan, touched); e.number == 0 {
 		next.Queries = query.New(runner, func(ctx context.Context, s *plan.Source) (time.Time, error) { return a.Daemon().HeardUpTo(ctx, s) })
-		next.Daemon = daemon.New(runner, next.Queries, next.readers, a.roster, a.afterPass)
+		next.Daemon = daemon.New(runner, next.Queries, next.readers, a.roster, daemon.Hooks{OnPass: a.afterPass, Obstacle: a.obstacle})
 	} else {
 		next.Queries = e.Queries.Succeed(runner)
 		next.Daemon = e.Daemon.Succeed(runner, next.Queries, next.readers, touched)
 	}
 	announce := runner.OnChange
-	runner.OnChange = func(store string) { announce(store); a.feeds.Announce(store) }
+	runner.OnChange = func(store string) {
+		announce(store)
+		a.feeds.Announce(store)
+		a.member.Tell(cluster.TopicData, store)
+	}
 	next.Receivers = a.receivers(e.Receivers, runner.Plan, touched)
 	next.Loaders, next.SpoolDir = a.loaders(e.Loaders, runner.Plan, touched), a.dataFolder
 	next.routes = api.NewHandler(next.Parts)

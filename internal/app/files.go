@@ -28,3 +28,10 @@ func (a *App) watches(e *edition) (tasks []lifecycle.Task) {
 	}
 	return tasks
 }
+
+func (a *App) obstacle(source string) (cause, remedy string) {
+	if loader := a.current.Load().Loaders[source]; loader != nil {
+		return loader.Obstacle()
+	}
+	return "", ""
+}

@@ -79,20 +79,35 @@ func (a *App) pulls(e *edition) []lifecycle.Task {
 
 // refresh makes the project that runs follow the tables in its databases. Edits in its folder wait for an apply.
 func (a *App) refresh(ctx context.Context) error {
-	end, err := a.beginChange(ctx)
+	c, err := a.beginChange(ctx)
 	if err != nil {
 		return err
 	}
-	defer end()
+	defer c.end()
+	if err := a.member.Refusal(); err != nil { // it would undo what has been applied meanwhile
+		return err
+	}
 	bound, err := a.bind(ctx, a.Transfers().Plan.Project, askToFollow, nil)
 	if err != nil {
 		return err
 	}
-	return a.install(ctx, bound, api.Manner{}, "the database")
+	return c.install(ctx, bound, api.Manner{}, "the database")
 }
 
-// Pull implements api.Databases. It goes through the gate by itself, and anew each time that the tables turn out to have changed.
+// load asks for a pulled source to be read.
+type load struct {
+	Source string
+	Full   bool
+}
+
+// Pull implements api.Databases. A stream has one position, so it is read where its daemon is.
 func (a *App) Pull(ctx context.Context, name string, full bool) error {
+	_, err := a.errands.pull.Do(ctx, load{name, full})
+	return err
+}
+
+// pullHere goes through the gate by itself, and anew each time that the tables turn out to have changed.
+func (a *App) pullHere(ctx context.Context, name string, full bool) error {
 	const mostChanges = 5
 	for changes := 0; ; changes++ {
 		err := a.pull(ctx, name, full)

@@ -54,6 +54,7 @@ func (a *App) Serve(ctx context.Context, on Listening, ready func(url string)) e
 		return errors.Join(err, listener.Close())
 	}
 	a.serving.Store(true)
+	a.member.Serve(url)
 	a.calls.Audit.Store(true)
 	a.Start()
 	a.Conduct()
@@ -64,11 +65,10 @@ func (a *App) Serve(ctx context.Context, on Listening, ready func(url string)) e
 	ready(url)
 	select {
 	case err = <-failed:
-	case err = <-a.lost:
-		return errors.Join(err, withdraw(a.dataFolder), server.Close())
 	case <-ctx.Done():
 	}
 	err = errors.Join(err, withdraw(a.dataFolder))
+	a.member.StepDown()
 	a.halt()
 	for _, finish := range []func(context.Context) error{server.Shutdown, a.Daemon().Settle, a.Daemon().Finish} {
 		limited, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)

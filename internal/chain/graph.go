@@ -174,5 +174,5 @@ func (g graph) reopen(now time.Time) {
 	for _, own := range reset {
 		*own = StepRun{ID: own.ID, Kind: own.Kind, Status: Pending, SkippedBy: own.SkippedBy, Child: own.Child}
 	}
-	g.Status, g.QueuedAt, g.EndedAt, g.cancels = Queued, now, time.Time{}, 0
+	g.Status, g.QueuedAt, g.EndedAt, g.cancels, g.owner = Queued, now, time.Time{}, 0, ""
 }

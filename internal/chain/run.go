@@ -40,11 +40,13 @@ type Run struct {
 	QueuedAt  time.Time  `json:"queued_at" doc:"When it was triggered or resumed; its deadline counts from here"`
 	StartedAt time.Time  `json:"started_at,omitzero"`
 	EndedAt   time.Time  `json:"ended_at,omitzero"`
+	Server    string     `json:"server,omitempty" doc:"That runs it, or last did, where there can be several"`
 	Steps     []*StepRun `json:"steps"`
 
 	number  int64
 	outcome Status // green or red: how it last ended, which holds while it is resumed
 	cancels int
+	owner   string // the member that runs its steps; empty for none
 }
 
 // StepRun is one step of a run. It is stored in this form.
@@ -83,13 +85,13 @@ func idOf(chain string, number int64) string {
 }
 
 func selectRuns(ctx context.Context, from control.Reader, clauses string, args ...any) ([]*Run, error) {
-	const query = "select chain, number, status, outcome, started_by, queued_at, started_at, ended_at, cancels, steps from chain_runs "
+	const query = "select chain, number, status, outcome, started_by, queued_at, started_at, ended_at, cancels, steps, member, server from chain_runs "
 	runs := []*Run{}
 	err := control.Select(from, query+clauses, args...).Each(ctx, func(rows *sql.Rows) error {
 		r := &Run{}
 		var steps []byte
 		err := rows.Scan(&r.Chain, &r.number, &r.Status, &r.outcome, &r.StartedBy,
-			control.Time(&r.QueuedAt), control.Time(&r.StartedAt), control.Time(&r.EndedAt), &r.cancels, &steps)
+			control.Time(&r.QueuedAt), control.Time(&r.StartedAt), control.Time(&r.EndedAt), &r.cancels, &steps, &r.owner, &r.Server)
 		if r.ID, runs = idOf(r.Chain, r.number), append(runs, r); err != nil {
 			return err
 		}
@@ -123,14 +125,14 @@ func findRun(ctx context.Context, from control.Reader, id string) (_ *Run, err e
 }
 
 func (r *Run) save(ctx context.Context, tx control.Tx) error {
-	const save = `insert into chain_runs values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) on conflict (chain, number) do update
+	const save = `insert into chain_runs values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12) on conflict (chain, number) do update
 		set status = excluded.status, outcome = excluded.outcome, queued_at = excluded.queued_at, started_at = excluded.started_at,
-			ended_at = excluded.ended_at, cancels = excluded.cancels, steps = excluded.steps`
+			ended_at = excluded.ended_at, cancels = excluded.cancels, steps = excluded.steps, member = excluded.member, server = excluded.server`
 	micros := func(at time.Time) sql.NullInt64 { return sql.NullInt64{Int64: at.UnixMicro(), Valid: !at.IsZero()} }
 	steps, err := json.Marshal(r.Steps)
 	if err == nil {
 		_, err = tx.Exec(ctx, save, r.Chain, r.number, string(r.Status), string(r.outcome), r.StartedBy,
-			micros(r.QueuedAt), micros(r.StartedAt), micros(r.EndedAt), r.cancels, string(steps))
+			micros(r.QueuedAt), micros(r.StartedAt), micros(r.EndedAt), r.cancels, string(steps), r.owner, r.Server)
 	}
 	return err
 }

@@ -2,11 +2,12 @@
 //
 // A run is one row of the control database. Triggers, operators and steps that end only change rows, and ring a bell.
 // One loop then makes the world fit the rows: it moves the runs on, and has a goroutine for each step that is running.
-// So a start after a crash needs nothing of its own.
+// So a start after a crash needs nothing of its own. Every server has that loop, for the runs that it owns (owner.go).
 package chain
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"slices"
 	"sync"
@@ -14,6 +15,7 @@ import (
 	"time"
 
 	"freshet/internal/alert"
+	"freshet/internal/cluster"
 	"freshet/internal/control"
 	"freshet/internal/lifecycle"
 	"freshet/internal/problem"
@@ -23,6 +25,7 @@ import (
 // Scheduler outlasts a change of plan.
 type Scheduler struct {
 	db      *control.DB
+	member  *cluster.Member
 	steps   Steps
 	sources Sources
 	alerts  *alert.Service
@@ -31,6 +34,7 @@ type Scheduler struct {
 	wake, closes lifecycle.Bell
 	stopped      chan struct{} // closed when Run has returned
 	working      sync.WaitGroup
+	life         context.Context // of Run
 
 	// turn is held by whoever changes a row, and guards what follows.
 	turn    sync.Mutex
@@ -41,12 +45,21 @@ type Scheduler struct {
 type stepKey struct{ run, step string }
 
 // New makes a scheduler. It needs Adopt before anything else.
-func New(db *control.DB, steps Steps, sources Sources, alerts *alert.Service) *Scheduler {
-	return &Scheduler{
-		db: db, steps: steps, sources: sources, alerts: alerts, wake: lifecycle.NewBell(), closes: lifecycle.NewBell(),
+func New(member *cluster.Member, steps Steps, sources Sources, alerts *alert.Service) *Scheduler {
+	s := &Scheduler{
+		db: member.DB, member: member, steps: steps, sources: sources, alerts: alerts, wake: lifecycle.NewBell(), closes: lifecycle.NewBell(),
 		stopped: make(chan struct{}), changed: make(chan struct{}), active: map[stepKey]context.CancelFunc{},
 	}
+	member.Listen(cluster.TopicView, func(string) { s.wake.Ring() })
+	member.Follow(topic, func(context.Context) {
+		s.turn.Lock()
+		defer s.turn.Unlock()
+		s.notice()
+	})
+	return s
 }
+
+const topic cluster.Topic = "chains"
 
 // afterFailure is how soon the scheduler tries again when a database has failed it.
 const afterFailure = time.Second
@@ -55,6 +68,14 @@ const afterFailure = time.Second
 // Schedules are kept only if it is asked to.
 func (s *Scheduler) Run(ctx context.Context, keepSchedules bool) {
 	defer close(s.stopped)
+	s.life = ctx
+	s.member.WhileFit(ctx, func(ctx context.Context) {
+		defer s.disown()
+		s.work(ctx, keepSchedules)
+	})
+}
+
+func (s *Scheduler) work(ctx context.Context, keepSchedules bool) {
 	defer s.working.Wait()
 	s.working.Go(func() {
 		repeat(ctx, s.closes, func() (time.Time, error) {
@@ -79,7 +100,7 @@ func repeat(ctx context.Context, bell lifecycle.Bell, pass func() (time.Time, er
 	for alarm := time.Now(); bell.Wait(ctx, alarm); last = err {
 		if alarm, err = pass(); err == nil || ctx.Err() != nil {
 			continue
-		} else if alarm = time.Now().Add(afterFailure); last == nil {
+		} else if alarm = time.Now().Add(afterFailure); last == nil && !errors.Is(err, cluster.ErrOutdated) {
 			slog.Error("the chains are held up, and go on by themselves", "error", err)
 		}
 	}
@@ -102,23 +123,35 @@ func (s *Scheduler) pass(ctx context.Context) (deadline time.Time, _ error) {
 	if err != nil {
 		return deadline, err
 	}
-	runs, err := unfinishedRuns(ctx, s.db)
-	busy := map[string]bool{}
-	for _, run := range runs {
-		busy[run.Chain] = busy[run.Chain] || run.Status == Running
+	runs, err := s.ownRuns(ctx, s.db)
+	if err != nil || len(runs) == 0 {
+		return deadline, err
 	}
-	for _, run := range runs {
-		if err == nil && (run.Status == Running || !busy[run.Chain]) {
-			busy[run.Chain], err = true, s.moveOn(ctx, run)
+	spec, moved := s.project.Load(), false
+	err = s.transact(ctx, func(tx control.Tx) (err error) {
+		runs, err = s.ownRuns(ctx, tx)
+		for _, run := range runs {
+			if err == nil && s.moveOn(spec, run) {
+				moved, err = true, run.save(ctx, tx)
+			}
 		}
+		return err
+	})
+	if err != nil {
+		return deadline, err
+	} else if moved {
+		s.spread()
 	}
-	return deadline, err
+	for _, run := range runs {
+		s.launchAll(ctx, spec, run)
+	}
+	return deadline, nil
 }
 
-func (s *Scheduler) moveOn(ctx context.Context, run *Run) error {
-	spec, now := s.project.Load(), control.Now()
-	g, changed := graphOf(run, spec.Chain(run.Chain)), run.Status == Queued
-	if changed {
+// moveOn makes a run this member's, and reports whether it has changed anything.
+func (s *Scheduler) moveOn(spec *project.Project, run *Run) bool {
+	g, now, changed := graphOf(run, spec.Chain(run.Chain)), control.Now(), run.Status == Queued || run.owner != s.member.ID
+	if run.owner, run.Server = s.member.ID, s.member.NameOf(s.member.ID); run.Status == Queued {
 		slog.Info("a chain has started", "run", run.ID, "by", run.StartedBy)
 		run.Status, run.StartedAt = Running, earliest(run.StartedAt, now)
 	}
@@ -131,34 +164,27 @@ func (s *Scheduler) moveOn(ctx context.Context, run *Run) error {
 			own.Status, own.Message, own.EndedAt, changed = status, why, now, true
 		}
 	}
-	if g.advance(now) || changed {
-		if err := s.commit(ctx, func(tx control.Tx) error { return run.save(ctx, tx) }); err != nil {
-			return err
-		}
-	}
+	return g.advance(now) || changed
+}
+
+func (s *Scheduler) launchAll(ctx context.Context, spec *project.Project, run *Run) {
 	if run.Status.IsOver() {
 		slog.Info("a chain has ended", "run", run.ID, "status", run.Status)
 	}
 	for _, own := range run.Steps {
 		if own.Status == Running && s.active[stepKey{run.ID, own.ID}] == nil {
-			s.launch(ctx, Call{Project: spec, Run: run, Step: g.definition(own.ID), Memo: own.Memo})
+			s.launch(ctx, Call{Project: spec, Run: run, Step: graph{run, spec.Chain(run.Chain).Steps}.definition(own.ID), Memo: own.Memo})
 		}
 	}
-	return nil
-}
-
-// commit is for whoever has the turn.
-func (s *Scheduler) commit(ctx context.Context, work func(control.Tx) error) error {
-	defer s.wake.Ring()
-	close(s.changed)
-	s.changed = make(chan struct{})
-	return s.db.Write(ctx, work)
 }
 
 func (s *Scheduler) write(ctx context.Context, work func(control.Tx) error) error {
-	s.turn.Lock()
-	defer s.turn.Unlock()
-	return s.commit(ctx, work)
+	return s.member.Patiently(ctx, func() error {
+		s.turn.Lock()
+		defer s.turn.Unlock()
+		defer s.spread()
+		return s.transact(ctx, work)
+	})
 }
 
 // change edits one run.
@@ -217,10 +243,10 @@ func (s *Scheduler) Await(ctx context.Context, id string, patience time.Duration
 	return run, err
 }
 
-// Settle returns once no chain is running or due to.
+// Settle returns once no chain is running or due to, apart from those that others run.
 func (s *Scheduler) Settle(ctx context.Context) error {
 	return s.until(ctx, func() (bool, error) {
-		runs, err := unfinishedRuns(ctx, s.db)
+		runs, err := s.ownRuns(ctx, s.db)
 		if err != nil || len(runs) > 0 {
 			return false, err
 		}
@@ -229,7 +255,7 @@ func (s *Scheduler) Settle(ctx context.Context) error {
 		}
 		s.turn.Lock()
 		defer s.turn.Unlock()
-		if runs, err = unfinishedRuns(ctx, s.db); err == nil {
+		if runs, err = s.ownRuns(ctx, s.db); err == nil {
 			_, err = s.report(ctx)
 		}
 		return len(runs) == 0, err

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"freshet/internal/alert"
+	"freshet/internal/control"
 	"freshet/internal/project"
 )
 
@@ -68,23 +69,30 @@ func (s *Scheduler) report(ctx context.Context) (next time.Time, _ error) {
 	if !s.alerts.IsOn() {
 		return next, nil
 	}
-	var troubles []alert.Trouble
+	err := s.alerts.Report(ctx, func(from control.Reader) (troubles []alert.Trouble, err error) {
+		troubles, next, err = s.troubles(ctx, from)
+		return troubles, err
+	}, alert.ChainFailed, alert.ChainLate)
+	return next, err
+}
+
+func (s *Scheduler) troubles(ctx context.Context, from control.Reader) (troubles []alert.Trouble, next time.Time, _ error) {
 	for _, c := range s.project.Load().Chains {
 		add := func(kind alert.Kind, run *Run, text string) {
 			troubles = append(troubles, alert.Trouble{
 				Kind: kind, Subject: "chain/" + c.Name, Text: "Chain " + c.Name + " " + text, Remedy: "see freshet chain show " + run.ID,
 			})
 		}
-		decided, err := selectRuns(ctx, s.db, "where chain = $1 and outcome <> '' order by number desc limit 1", c.Name)
+		decided, err := selectRuns(ctx, from, "where chain = $1 and outcome <> '' order by number desc limit 1", c.Name)
 		if err != nil {
-			return next, err
+			return nil, next, err
 		} else if len(decided) > 0 && decided[0].outcome == Red {
 			add(alert.ChainFailed, decided[0], "has failed in run "+decided[0].ID)
 		}
-		oldest, err := selectRuns(ctx, s.db, "where chain = $1 and ended_at is null order by queued_at limit 1", c.Name)
+		oldest, err := selectRuns(ctx, from, "where chain = $1 and ended_at is null order by queued_at limit 1", c.Name)
 		switch {
 		case err != nil:
-			return next, err
+			return nil, next, err
 		case len(oldest) == 0 || c.Deadline == 0:
 		case isLate(c, oldest[0]):
 			add(alert.ChainLate, oldest[0], fmt.Sprintf("has missed its deadline of %s in run %s", c.Deadline, oldest[0].ID))
@@ -92,5 +100,5 @@ func (s *Scheduler) report(ctx context.Context) (next time.Time, _ error) {
 			next = earliest(next, oldest[0].QueuedAt.Add(c.Deadline))
 		}
 	}
-	return next, s.alerts.Report(ctx, troubles, alert.ChainFailed, alert.ChainLate)
+	return troubles, next, nil
 }

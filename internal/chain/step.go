@@ -38,6 +38,8 @@ type attempted struct {
 	message string
 }
 
+var errTakenOver = errors.New("another server has taken the run over")
+
 // launch is for whoever has the turn.
 func (s *Scheduler) launch(alive context.Context, call Call) {
 	key := stepKey{call.Run.ID, call.ID}
@@ -47,12 +49,14 @@ func (s *Scheduler) launch(alive context.Context, call Call) {
 	edit := func(change func(graph, *StepRun)) error {
 		for ctx := context.WithoutCancel(alive); ; {
 			_, err := s.change(ctx, key.run, func(_ control.Tx, g graph) error {
-				if own := g.step(key.step); own != nil {
+				if g.owner != s.member.ID {
+					return errTakenOver
+				} else if own := g.step(key.step); own != nil {
 					change(g, own)
 				}
 				return nil
 			})
-			if err == nil || !sleep(alive, afterFailure) {
+			if err == nil || errors.Is(err, errTakenOver) || s.member.Differs() || !sleep(s.life, afterFailure/4) {
 				return err
 			}
 		}
@@ -70,7 +74,7 @@ func (s *Scheduler) launch(alive context.Context, call Call) {
 		if end.status != Green && alive.Err() != nil {
 			return
 		}
-		_ = edit(func(g graph, own *StepRun) { // it fails only at a shutdown, and then the step goes on at the next start
+		_ = edit(func(g graph, own *StepRun) { // if it fails, the step goes on with the run's next owner
 			if end.status != Green {
 				if status, why := g.calledOff(own); status != "" {
 					end = attempted{status, why}
@@ -99,7 +103,7 @@ func (s *Scheduler) attempts(ctx, alive context.Context, call Call, edit func(fu
 	pauses := backoff.NewExponentialBackOff()
 	pauses.InitialInterval, pauses.Multiplier = time.Second, 2
 	for number := call.Run.step(call.ID).Attempts; ; number++ {
-		end := s.attempt(ctx, alive, call)
+		end := s.attemptUnbroken(ctx, alive, call)
 		if end.message = call.Project.Conceal(end.message); end.status == Red && ctx.Err() != nil {
 			return attempted{status: Running}
 		} else if end.status != Red || number > call.Retries {
@@ -113,6 +117,22 @@ func (s *Scheduler) attempts(ctx, alive context.Context, call Call, edit func(fu
 			return attempted{status: Running}
 		}
 	}
+}
+
+// attemptUnbroken takes a failure during which the warehouse was out of reach for an interruption, unless the step works
+// outside. It also keeps a server that has just woken from beginning what another has done meanwhile.
+func (s *Scheduler) attemptUnbroken(ctx, alive context.Context, call Call) attempted {
+	before, err := s.member.Breaks(ctx)
+	if err != nil || ctx.Err() != nil {
+		return attempted{status: Running}
+	}
+	end := s.attempt(ctx, alive, call)
+	if end.status == Red && call.Kind != project.Command && call.Kind != project.Webhook {
+		if after, err := s.member.Breaks(ctx); err != nil || after != before {
+			return attempted{status: Running}
+		}
+	}
+	return end
 }
 
 func (s *Scheduler) attempt(ctx, alive context.Context, call Call) attempted {
@@ -163,7 +183,9 @@ func (s *Scheduler) nest(ctx, alive context.Context, call Call) (string, error) 
 	if id == "" {
 		_, err := s.change(ctx, call.Run.ID, func(tx control.Tx, g graph) (err error) {
 			own := g.step(call.ID)
-			if own.Child == "" {
+			if g.owner != s.member.ID {
+				return errTakenOver
+			} else if own.Child == "" {
 				own.Child, err = s.trigger(ctx, tx, call.Name(), "run "+g.ID)
 			} else {
 				_, err = s.changeIn(ctx, tx, own.Child, func(_ control.Tx, child graph) error {

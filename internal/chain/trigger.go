@@ -61,6 +61,9 @@ func listenersOf(spec *project.Project) (all []listener) {
 func (s *Scheduler) Adopt(ctx context.Context, spec *project.Project) error {
 	s.turn.Lock()
 	defer s.turn.Unlock()
+	defer s.closes.Ring()
+	defer s.notice()
+	defer s.project.Store(spec)
 	known, err := entries(ctx, s.db)
 	if err != nil {
 		return err
@@ -69,12 +72,12 @@ func (s *Scheduler) Adopt(ctx context.Context, spec *project.Project) error {
 		func(l *listener) []any { return []any{&l.chain, &l.source} })
 	exec := func(statement string, args ...any) {
 		if err == nil {
-			err = s.commit(ctx, func(tx control.Tx) error { _, err := tx.Exec(ctx, statement, args...); return err })
+			err = s.member.Write(ctx, lock, func(ctx context.Context, tx control.Tx) error { _, err := tx.Exec(ctx, statement, args...); return err })
 		}
 	}
 	for _, c := range spec.Chains {
 		if _, found := known[c.Name]; !found {
-			exec("insert into chains values ($1, true, '', 0, 0)", c.Name)
+			exec("insert into chains values ($1, true, '', 0, 0) on conflict do nothing", c.Name)
 		}
 	}
 	for name, e := range known {
@@ -95,9 +98,6 @@ func (s *Scheduler) Adopt(ctx context.Context, spec *project.Project) error {
 			exec("delete from chain_closes where chain = $1 and source = $2", l.chain, l.source)
 		}
 	}
-	s.project.Store(spec)
-	s.wake.Ring()
-	s.closes.Ring()
 	return err
 }
 
@@ -185,8 +185,10 @@ func (s *Scheduler) keepSchedules(ctx context.Context) (next time.Time, _ error)
 		if isNew := e.schedule != written; isNew || !due.IsZero() && !due.After(now) {
 			due = c.Schedule.Next(now)
 			err = s.write(ctx, func(tx control.Tx) error {
-				_, err := tx.Exec(ctx, "update chains set schedule = $2, scheduled_to = $3 where name = $1", c.Name, written, now.UnixMicro())
-				if err == nil && !isNew {
+				// Every server gets here, and the first one moves it.
+				const move = "update chains set schedule = $2, scheduled_to = $3 where name = $1 and scheduled_to = $4"
+				moved, err := tx.Exec(ctx, move, c.Name, written, now.UnixMicro(), e.scheduledTo.UnixMicro())
+				if err == nil && moved > 0 && !isNew {
 					_, err = s.triggerIfEnabled(ctx, tx, c.Name, "schedule")
 				}
 				return err

@@ -14,6 +14,7 @@ import (
 	"testing/synctest"
 
 	"freshet/internal/alert"
+	"freshet/internal/cluster"
 	"freshet/internal/control"
 	"freshet/internal/project"
 )
@@ -74,7 +75,8 @@ func (w *world) read(chains string) *project.Project {
 
 func (w *world) start(spec *project.Project) {
 	w.Helper()
-	w.Scheduler = New(w.db, w, w, alert.New(w.db, func() string { return "nobody delivers to it" }))
+	member := cluster.New(w.db, cluster.NewID())
+	w.Scheduler = New(member, w, w, alert.New(member, func() string { return "nobody delivers to it" }))
 	w.must(w.Adopt(w.ctx, spec))
 	ctx, cancel := context.WithCancel(w.ctx)
 	w.stop = func() { cancel(); <-w.stopped }

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -66,7 +67,11 @@ func seconds(n float64) string {
 }
 
 func daemonTable(daemons []daemon.Listing) *table {
-	t := newTable("DAEMON", "STATE", ">PERIOD", ">RECYCLE", "SOURCES")
+	columns := []string{"DAEMON", "STATE", ">PERIOD", ">RECYCLE", "SOURCES"}
+	if slices.ContainsFunc(daemons, func(d daemon.Listing) bool { return d.Server != "" }) {
+		columns = append(columns, "SERVER")
+	}
+	t := newTable(columns...)
 	for _, d := range daemons {
 		const mostListed = 8
 		state, sources := "stopped", strings.Join(d.Sources[:min(len(d.Sources), mostListed)], ", ")
@@ -76,7 +81,7 @@ func daemonTable(daemons []daemon.Listing) *table {
 		if more := len(d.Sources) - mostListed; more > 0 {
 			sources += " and " + strconv.Itoa(more) + " more"
 		}
-		t.add(strconv.Itoa(d.Number), state, seconds(d.Period), seconds(d.Recycle), sources)
+		t.add([]string{strconv.Itoa(d.Number), state, seconds(d.Period), seconds(d.Recycle), sources, d.Server}[:len(columns)]...)
 	}
 	return t
 }

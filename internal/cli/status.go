@@ -69,12 +69,14 @@ func (s *session) fetchStatus(ctx context.Context) (report statusReport, err err
 
 func (s *session) describeStatus(report statusReport) string {
 	server := "The server is running at " + report.URL + ".\n"
-	if !report.Running {
+	if others := runningServers(report.Servers); !report.Running && others > 0 {
+		server = "No server is running in this folder; the warehouse has " + count(others, "server") + ".\n"
+	} else if !report.Running {
 		server = "No server is running, so nothing can be pushed. Start it: " + s.program() + " serve\n"
 	}
-	problems := ""
+	problems := serverProblems(report.Servers)
 	if report.Edited {
-		problems = "the project on disk differs from the one that the server runs\n  see freshet apply --dry-run, then: freshet apply\n"
+		problems += "the project on disk differs from the one that the server runs\n  see freshet apply --dry-run, then: freshet apply\n"
 	}
 	for _, note := range report.Notes {
 		problems += harmless(note) + "\n"
@@ -118,7 +120,7 @@ func (s *session) describeStatus(report statusReport) string {
 		}
 	}
 	for _, c := range report.Chains {
-		problems += chainProblem(c, report.Running)
+		problems += chainProblem(c, report.Running || runningServers(report.Servers) > 0)
 	}
 	problems += subscriberProblems(report.Subscribers)
 	if backlog := report.Undelivered; backlog != nil {
@@ -131,6 +133,9 @@ func (s *session) describeStatus(report statusReport) string {
 	text := fmt.Sprintf("%s%s\n%s%s\n%s\n%s", server, problems, sources, databaseTable(report.Sources), transfers, stores)
 	if len(report.Subscribers) > 0 {
 		text += "\n" + subscriberTable(report.Subscribers).String()
+	}
+	if len(report.Servers) > 1 {
+		text += "\n" + serverTable(report.Servers, report.Chains).String()
 	}
 	if len(report.Daemons) > 1 {
 		text += "\n" + daemonTable(report.Daemons).String()

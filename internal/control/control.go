@@ -17,6 +17,7 @@ var migrations embed.FS
 // DB is the control database.
 type DB struct {
 	writer, reader *sql.DB
+	holders        *sql.DB // of locks; nil for SQLite
 	adapt          func(statement string) string
 	explain        func(error) error
 	scrub          func(context.Context, *DB, []string) error
@@ -54,7 +55,12 @@ func (db *DB) write(ctx context.Context, work func(Tx) error) error {
 }
 
 // Close closes the connections.
-func (db *DB) Close() error { return errors.Join(db.reader.Close(), db.writer.Close()) }
+func (db *DB) Close() (err error) {
+	if db.holders != nil {
+		err = db.holders.Close()
+	}
+	return errors.Join(err, db.reader.Close(), db.writer.Close())
+}
 
 // prepare migrates a database that has just been opened, and closes it if that fails.
 func (db *DB) prepare(ctx context.Context, first ...string) (*DB, error) {

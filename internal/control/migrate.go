@@ -8,10 +8,21 @@ import (
 	"freshet/internal/problem"
 )
 
+const scriptNames = "migrations/*.sql"
+
+// CheckFormat fails unless Migrate would have nothing to do.
+func CheckFormat(ctx context.Context, from Reader, table string, files fs.FS) error {
+	scripts, err := fs.Glob(files, scriptNames)
+	if err != nil {
+		return err
+	}
+	return Select(from, "select true from "+table+" having max(version) = $1", len(scripts)).Into(ctx, new(bool))
+}
+
 // Migrate brings stored data to this release's format. The format's version is the number of .sql files under
 // migrations/ that have been run, in name order; it is kept in the given table. All of it happens in tx or none.
 func Migrate(ctx context.Context, tx Tx, table string, files fs.FS) error {
-	scripts, err := fs.Glob(files, "migrations/*.sql")
+	scripts, err := fs.Glob(files, scriptNames)
 	if err != nil {
 		return err
 	}

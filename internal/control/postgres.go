@@ -3,9 +3,12 @@ package control
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
+	"net"
 	"strings"
 	"time"
 
@@ -21,7 +24,7 @@ const (
 	lockMigration = 0x66727300 + iota
 	LockDefinitions
 	LockStore
-	lockClaim
+	lockNamed
 )
 
 // OpenPostgres opens or creates the control database in the schema freshet.
@@ -30,11 +33,14 @@ func OpenPostgres(ctx context.Context, url string) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
+	holding := config.Copy()
+	holding.RuntimeParams["idle_in_transaction_session_timeout"] = "0"
 	db := &DB{
-		writer: PostgresPool(config, 8), reader: PostgresPool(config, 8),
-		adapt: func(statement string) string { return statement }, explain: ExplainPostgres, scrub: scrubPostgres, tablesWith: postgresTablesWith,
+		writer: PostgresPool(config, 8), reader: PostgresPool(config, 8), holders: HastyPool(holding, 12),
+		adapt: func(statement string) string { return statement }, explain: explainControl, scrub: scrubPostgres, tablesWith: postgresTablesWith,
 	}
-	return db.prepare(ctx, fmt.Sprintf("select pg_advisory_xact_lock(%d, 0)", lockMigration),
+	// The process is no member yet, so nobody would expel it if it froze here.
+	return db.prepare(ctx, "set local idle_in_transaction_session_timeout = '5s'", fmt.Sprintf("select pg_advisory_xact_lock(%d, 0)", lockMigration),
 		"create schema if not exists freshet")
 }
 
@@ -60,6 +66,7 @@ func PostgresConfig(url string, settings map[string]string) (*pgx.ConnConfig, er
 		"default_transaction_isolation": "read committed",
 	})
 	maps.Copy(config.RuntimeParams, settings)
+	config.DialFunc = severable(config.DialFunc, config.RuntimeParams["application_name"])
 	return config, nil
 }
 
@@ -84,6 +91,26 @@ func PostgresPool(config *pgx.ConnConfig, size int) *sql.DB {
 	return pool
 }
 
+// HastyPool is for what need not outlast a crash of the database, and does not wait for its disk.
+func HastyPool(config *pgx.ConnConfig, size int) *sql.DB {
+	config = config.Copy()
+	config.RuntimeParams["synchronous_commit"] = "off"
+	pool := stdlib.OpenDB(*config, stdlib.OptionShouldPing(func(context.Context, stdlib.ShouldPingParams) bool { return true }))
+	pool.SetMaxOpenConns(size)
+	pool.SetMaxIdleConns(size)
+	pool.SetConnMaxIdleTime(time.Minute)
+	return pool
+}
+
+// explainControl knows that the transactions of the control database use no other connection.
+func explainControl(err error) error {
+	_, broken := errors.AsType[*net.OpError](err)
+	if err = ExplainPostgres(err); problem.KindOf(err) == problem.Internal && (broken || errors.Is(err, io.ErrUnexpectedEOF)) {
+		return problem.New(problem.Unavailable, "the connection to PostgreSQL was lost: %w", err)
+	}
+	return err
+}
+
 // ExplainPostgres makes a problem of an error that says the server cannot work just now.
 func ExplainPostgres(err error) error {
 	if problem.KindOf(err) != problem.Internal {
@@ -91,6 +118,9 @@ func ExplainPostgres(err error) error {
 	}
 	if _, ok := errors.AsType[*pgconn.ConnectError](err); ok {
 		return problem.New(problem.Unavailable, "PostgreSQL cannot be reached: %w", err)
+	}
+	if errors.Is(err, pgconn.ErrConnClosed) || errors.Is(err, driver.ErrBadConn) {
+		return problem.New(problem.Unavailable, "the connection to PostgreSQL was lost: %w", err)
 	}
 	if failure, ok := errors.AsType[*pgconn.PgError](err); ok {
 		switch {

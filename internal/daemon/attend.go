@@ -15,7 +15,8 @@ func (d *Daemon) Attend(stream string, attend func(ctx context.Context, enough <
 
 // attend also gives a context that ends with real time.
 func (d *Daemon) attend(stream string, attend func(ctx, on context.Context, term <-chan struct{})) lifecycle.Task {
-	sources := d.crew[slices.IndexFunc(d.crew, func(w *worker) bool { return w.name == stream })].inputs
+	w := d.crew[slices.IndexFunc(d.crew, func(w *worker) bool { return w.name == stream })]
+	sources := w.inputs
 	run := func(ctx context.Context) {
 		for ctx.Err() == nil {
 			d.roster.await(ctx, sources, true)
@@ -31,7 +32,8 @@ func (d *Daemon) attend(stream string, attend func(ctx, on context.Context, term
 			end()
 		}
 	}
-	return lifecycle.Task{Name: "attend " + stream, Uses: []lifecycle.Object{lifecycle.Stream(stream)}, Run: run}
+	owned := func(ctx context.Context) { d.member.While(ctx, w.duty, run) }
+	return lifecycle.Task{Name: "attend " + stream, Uses: []lifecycle.Object{lifecycle.Stream(stream)}, Run: owned}
 }
 
 func (all roll) runsAny(sources []string) bool {

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"freshet/internal/cluster"
 	"freshet/internal/lifecycle"
 	"freshet/internal/plan"
 	"freshet/internal/query"
@@ -32,9 +33,19 @@ type Daemon struct {
 
 // shared outlasts a change of plan.
 type shared struct {
-	newest atomic.Pointer[Daemon]
-	roster *Roster
-	onPass func(input string)
+	newest  atomic.Pointer[Daemon]
+	roster  *Roster
+	member  *cluster.Member
+	errands errands
+	Hooks
+}
+
+// Hooks is what a daemon needs of the parts above it. None of them may block.
+type Hooks struct {
+	// OnPass is called whenever the transfers of a source or store have dealt with what was announced.
+	OnPass func(input string)
+	// Obstacle says what holds up a source's files, and what mends it.
+	Obstacle func(source string) (cause, remedy string)
 }
 
 type lookup struct {
@@ -43,9 +54,10 @@ type lookup struct {
 }
 
 // New makes a daemon, and has staging and the runner announce their commits to it.
-// It calls onPass, which must not block, whenever the transfers of a source or store have dealt with what was announced.
-func New(transfers *transfer.Runner, queries *query.Service, readers Readers, roster *Roster, onPass func(input string)) *Daemon {
-	d := (&Daemon{shared: &shared{roster: roster, onPass: onPass}}).Succeed(transfers, queries, readers, nil)
+func New(transfers *transfer.Runner, queries *query.Service, readers Readers, roster *Roster, hooks Hooks) *Daemon {
+	d := (&Daemon{shared: &shared{roster: roster, member: roster.member, Hooks: hooks}}).Succeed(transfers, queries, readers, nil)
+	d.offerErrands()
+	d.member.Listen(cluster.TopicData, d.announcer())
 	transfers.Staging.OnChange = d.announcer()
 	return d
 }
@@ -101,7 +113,7 @@ func (d *Daemon) Tasks() (tasks []lifecycle.Task) {
 	for _, w := range d.crew {
 		// A stop that a chain repeats right after a start has to find the worker, or it would leave out the draining.
 		begin := func() { w.started.Store(true) }
-		tasks = append(tasks, lifecycle.Task{Name: "worker " + w.name, Uses: w.uses(), Begin: begin, Run: w.run})
+		tasks = append(tasks, lifecycle.Task{Name: "worker " + w.name, Uses: w.uses(), Begin: begin, Run: w.runWhileOwned})
 	}
 	return tasks
 }
@@ -118,7 +130,7 @@ func (d *Daemon) Announce(name string) {
 }
 
 // Hurry is Announce after an operator's command, which waits for no period, and may have mended a transfer that is
-// failing or has run out of attempts.
+// failing or has run out of attempts. It is for the server that has the worker.
 func (d *Daemon) Hurry(name string) {
 	if w := d.newest.Load().workers[name]; w != nil {
 		w.hurried.Store(true)
@@ -131,17 +143,28 @@ func (d *Daemon) Hurry(name string) {
 
 // Rush is Hurry and then Await, which waits for no period however much is announced in between.
 func (d *Daemon) Rush(ctx context.Context, name string) error {
-	if w := d.newest.Load().workers[name]; w != nil {
-		w.resting.Add(1)
-		defer w.resting.Add(-1)
-	}
-	d.Hurry(name)
-	return d.Await(ctx, name)
+	return d.awaitAtOwner(ctx, order{Name: name, Rush: true})
 }
 
 // Await returns once all that was announced for a source or store is in the stores that follow it, at any depth. If a
 // transfer on the way is not moving, it returns that Stall after waiting for the others.
 func (d *Daemon) Await(ctx context.Context, name string) error {
+	return d.awaitAtOwner(ctx, order{Name: name})
+}
+
+func (d *Daemon) awaitAtOwner(ctx context.Context, o order) error {
+	if d.newest.Load().workers[o.Name] == nil {
+		return nil
+	}
+	o.Unheard = d.member.HasCompany()
+	stalls, err := d.errands.await.Do(ctx, o)
+	for _, stall := range stalls {
+		err = errors.Join(err, new(Stall(stall)))
+	}
+	return err
+}
+
+func (d *Daemon) awaitWorker(ctx context.Context, name string) error {
 	w := d.newest.Load().workers[name]
 	if w == nil {
 		return nil
@@ -153,6 +176,8 @@ func (d *Daemon) Await(ctx context.Context, name string) error {
 		return d.Await(ctx, name) // a new worker's first pass takes all that there is
 	} else if err != nil {
 		return err
+	} else if w.finishing.Load() { // its passes take nothing any more
+		return cluster.ErrMoved
 	}
 	return d.awaitStores(ctx, w, w.readers(name))
 }
@@ -172,35 +197,24 @@ func (d *Daemon) awaitStores(ctx context.Context, w *worker, transfers []*plan.T
 	return errors.Join(stalls...)
 }
 
-// Settle returns once there is nothing left to do, apart from what is not moving.
+// Settle returns once there is nothing left to do, apart from what is not moving, and what other servers do.
 func (d *Daemon) Settle(ctx context.Context) error {
 	for {
 		d = d.newest.Load()
-		before := d.announcements()
+		before, settled := make([]uint64, len(d.crew)), true
+		for i, w := range d.crew {
+			before[i] = w.announcements()
+		}
 		for _, w := range d.crew {
-			if err := w.awaitRest(ctx); err != nil && !errors.Is(err, errRetired) {
+			if err := d.member.IfOwner(ctx, w.duty, w.awaitRest); err != nil && !errors.Is(err, errRetired) {
 				return err
 			}
 		}
-		if d.announcements() == before && d == d.newest.Load() {
+		for i, w := range d.crew {
+			settled = settled && (w.announcements() == before[i] || d.member.Owner(w.duty) != d.member.ID)
+		}
+		if settled && d == d.newest.Load() {
 			return nil
 		}
 	}
-}
-
-func (d *Daemon) announcements() (all uint64) {
-	for _, w := range d.crew {
-		all += w.announcements()
-	}
-	return all
-}
-
-// stall is nil for a transfer that is moving. Its worker may know it from an earlier plan.
-func (d *Daemon) stall(t *plan.Transfer) *Stall {
-	if w := d.workers[t.From.Name]; w != nil {
-		if i := slices.IndexFunc(w.transfers, func(own *plan.Transfer) bool { return own.ID == t.ID }); i >= 0 {
-			return w.stall(w.transfers[i])
-		}
-	}
-	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"freshet/internal/cluster"
 	"freshet/internal/control"
 	"freshet/internal/problem"
 )
@@ -13,6 +14,7 @@ import (
 type Listing struct {
 	Number  int      `json:"number"`
 	Running bool     `json:"running"`
+	Server  string   `json:"server,omitempty" doc:"That has it, where there can be several"`
 	Sources []string `json:"sources"`
 	Period  float64  `json:"period_seconds"`
 	Recycle float64  `json:"recycle_seconds"`
@@ -24,7 +26,8 @@ func (d *Daemon) Daemons() []Listing {
 	for _, number := range slices.Sorted(maps.Keys(all.daemons)) {
 		settings := d.plan.Project.Daemon(number)
 		daemons = append(daemons, Listing{
-			number, all.daemons[number].On, all.sourcesOf(d.plan, number), settings.Period.Seconds(), settings.Recycle.Seconds(),
+			number, all.daemons[number].On, d.member.NameOf(d.member.Owner(func() string { return cluster.Daemon(number) })),
+			all.sourcesOf(d.plan, number), settings.Period.Seconds(), settings.Recycle.Seconds(),
 		})
 	}
 	return daemons
@@ -41,10 +44,11 @@ func (d *Daemon) Turn(ctx context.Context, number int, on bool, by string) error
 		return nil
 	})
 	for _, name := range d.roster.roll().sourcesOf(d.plan, number) {
-		if err == nil && !on {
-			err = d.workers[name].awaitIdle(ctx, name)
+		if err == nil && on {
+			_, err = d.errands.hurry.Do(ctx, order{Name: name, Rush: true})
+		} else if err == nil {
+			_, err = d.errands.idle.Do(ctx, order{Name: name, Rush: true})
 		}
-		d.Hurry(name)
 	}
 	return err
 }

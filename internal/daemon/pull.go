@@ -76,6 +76,16 @@ func (p *puller) note(err error, maxAttempts int, stream string) *failure {
 	return new(*p.failure)
 }
 
+// stall words the failure that there is, if any, and says since when.
+func (p *puller) stall(source string) (*told, time.Time) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if p.failure == nil {
+		return nil, time.Time{}
+	}
+	return (*told)(p.failure.stall(source, source)), p.since
+}
+
 // HeardUpTo is the query.HeardUpTo of the newest plan.
 func (d *Daemon) HeardUpTo(ctx context.Context, s *plan.Source) (time.Time, error) {
 	stopped, p := d.roster.StoppedAt(s.Name), d.newest.Load().pullers[s.Stream]
@@ -91,11 +101,8 @@ func (d *Daemon) HeardUpTo(ctx context.Context, s *plan.Source) (time.Time, erro
 
 // Copy says how far the reading of all of a source's rows has come, or gives nil.
 func (d *Daemon) Copy(ctx context.Context, s *plan.Source) *source.Copy {
-	if p := d.newest.Load().pullers[s.Stream]; p != nil {
-		state, _ := p.State(ctx, s.Name) // without one there is no progress to show
-		return state.Copy
-	}
-	return nil
+	r, _ := d.newest.Load().gather(ctx, []string{s.Name}) // without one there is no progress to show
+	return r.Sources[s.Name].Pulled.Copy
 }
 
 // Pulling is how a source that reads a database stands.
@@ -111,34 +118,32 @@ type Pulling struct {
 }
 
 // pulling gives nil for a source that is not pulled.
-func (d *Daemon) pulling(ctx context.Context, s *plan.Source) (*Pulling, *Stall, error) {
+func (d *Daemon) pulling(ctx context.Context, s *plan.Source, reported sourceReport) (*Pulling, *Stall) {
 	p := d.pullers[s.Stream]
 	if p == nil {
-		return nil, nil, nil
+		return nil, nil
 	}
-	state, err := p.State(ctx, s.Name)
+	state := reported.Pulled
 	status := &Pulling{State: "current", FreshAsOf: state.FreshAt, Copy: state.Copy, Connection: s.Spec.Pull.Connection.Name, Notes: s.Spec.Pull.Found.Notes}
 	if retainer, ok := p.Reader.(source.Retainer); ok {
 		if bytes, known := retainer.Retained(ctx); known {
 			status.RetainedLog = &bytes
 		}
 	}
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
 	var stall *Stall
 	switch heard := d.roster.roll().runsAny(d.workers[s.Name].inputs); {
 	case state.Paused != nil:
 		stall = &Stall{s.Name, Paused, state.Paused.Cause, state.Paused.Remedy}
 		status.State = Paused
-	case heard && p.failure != nil:
-		stall = p.failure.stall(s.Name, s.Name)
-		status.State, status.failingSince = stall.State, p.since
+	case heard && reported.Failure != nil:
+		stall = (*Stall)(reported.Failure)
+		status.State, status.failingSince = stall.State, reported.Since
 	case state.Copy != nil:
 		status.State = Copying
 	case !heard:
 		status.State = Stopped
 	}
-	return status, stall, err
+	return status, stall
 }
 
 // pullingTroubles finds what is worth an alert in a pulled source. A database that is out of reach gets as long as the lag.

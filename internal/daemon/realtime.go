@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
+	"freshet/internal/cluster"
 	"freshet/internal/control"
 	"freshet/internal/plan"
 	"freshet/internal/problem"
@@ -81,17 +83,24 @@ func (d *Daemon) StartRealtime(ctx context.Context, names []string, by string) (
 		for _, name := range d.roster.roll().sourcesOf(d.plan, one.Daemon) {
 			d.Announce(name)
 		}
-		d.revive(one.Source)
+		if err == nil {
+			err = d.revive(ctx, one.Source)
+		}
 	}
 	return switched, err
 }
 
 // revive has all that follows a source tried again, also what has run out of attempts.
-func (d *Daemon) revive(name string) {
-	d.Hurry(name)
-	for _, t := range d.plan.From(name) {
-		d.revive(t.To.Name)
+func (d *Daemon) revive(ctx context.Context, name string) (err error) {
+	if d.workers[name] != nil {
+		_, err = d.errands.hurry.Do(ctx, order{Name: name, Rush: true})
 	}
+	for _, t := range d.plan.From(name) {
+		if err == nil {
+			err = d.revive(ctx, t.To.Name)
+		}
+	}
+	return err
 }
 
 // StopRealtime takes sources off their daemons, and closes their requests.
@@ -106,18 +115,34 @@ func (d *Daemon) StopRealtime(ctx context.Context, names []string, by string) ([
 			continue
 		}
 		// The sources of a stream stop together, so that their stores are left at one state of their database.
-		together := slices.DeleteFunc(slices.Clone(sources), func(s *plan.Source) bool { return s.Stream != first.Stream })
-		// A stop that comes during another waits for that, or its caller would go on while records still arrive.
-		w := d.workers[first.Name]
-		if waited := w.stopping.hold(ctx, func() { err = d.stop(ctx, w, together, by, outcomes) }); waited != nil || err != nil {
-			return nil, errors.Join(waited, err)
+		together := order{Name: first.Name, Rush: true, By: by}
+		for _, source := range sources {
+			if source.Stream == first.Stream {
+				together.Sources = append(together.Sources, source.Name)
+			}
 		}
+		stopped, err := d.errands.stop.Do(ctx, together)
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(outcomes, stopped)
 	}
 	switched := []Switched{}
 	for _, source := range sources {
 		switched = append(switched, outcomes[source.Name])
 	}
 	return switched, nil
+}
+
+func (d *Daemon) stopHere(ctx context.Context, o order) (map[string]Switched, error) {
+	sources, err := d.chosen(o.Sources)
+	if err != nil {
+		return nil, err
+	}
+	// A stop that comes during another waits for that, or its caller would go on while records still arrive.
+	w, outcomes := d.workers[o.Name], map[string]Switched{}
+	waited := w.stopping.hold(ctx, func() { err = d.stop(ctx, w, sources, o.By, outcomes) })
+	return outcomes, errors.Join(waited, err)
 }
 
 // stop can be repeated from wherever it is cut short. Once the assignments are gone, the worker finishes it by itself.
@@ -180,7 +205,9 @@ func (d *Daemon) stop(ctx context.Context, w *worker, sources []*plan.Source, by
 // whatever is loaded next. Of pushes it takes the closed requests and no more. A large backlog is left for the next start.
 func (d *Daemon) drain(ctx context.Context, w *worker, sources []string) error {
 	const patience = 10 * time.Second
-	if !w.started.Load() || !w.isOn(sources[0]) {
+	if w.finishing.Load() {
+		return cluster.ErrMoved
+	} else if !w.started.Load() || !w.roster.roll().running(sources[0]).On {
 		return nil
 	}
 	if w.sources[0].Spec.Pull == nil {
@@ -197,6 +224,9 @@ func (d *Daemon) drain(ctx context.Context, w *worker, sources []string) error {
 	defer cancel()
 	if w.until(limited, func() bool { return w.drained >= target }) == nil {
 		_ = d.awaitStores(limited, w, w.readers(sources...)) // a transfer that is not moving can be stopped all the same
+	}
+	if w.finishing.Load() {
+		return cluster.ErrMoved
 	}
 	return ctx.Err()
 }

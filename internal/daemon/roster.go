@@ -4,18 +4,17 @@ import (
 	"context"
 	"database/sql"
 	"maps"
-	"slices"
 	"sync"
 	"time"
 
+	"freshet/internal/cluster"
 	"freshet/internal/control"
-	"freshet/internal/plan"
 )
 
 // Roster knows which daemons there are, whether each is running, and which sources it has. It is kept in the control
 // database, and outlasts a change of plan.
 type Roster struct {
-	db       *control.DB
+	member   *cluster.Member
 	openedAt time.Time
 	turn     sync.Mutex // of whoever changes it
 
@@ -48,30 +47,44 @@ type Assignment struct {
 const byProject = "the project"
 
 // OpenRoster reads the roster.
-func OpenRoster(ctx context.Context, db *control.DB) (r *Roster, err error) {
-	r = &Roster{db: db, openedAt: time.Now(), changed: make(chan struct{})}
-	r.current, err = readRoll(ctx, db)
+func OpenRoster(ctx context.Context, member *cluster.Member) (r *Roster, err error) {
+	r = &Roster{member: member, openedAt: time.Now(), changed: make(chan struct{})}
+	r.current, err = readRoll(ctx, member.DB)
+	member.Share(r.duties)
+	member.Follow(topicRoster, func(ctx context.Context) { _ = r.reload(ctx) }) // after a failure it looks again
 	return r, err
 }
 
-func readRoll(ctx context.Context, from control.Reader) (roll, error) {
-	all := roll{map[int]Switch{}, map[string]Assignment{}}
-	err := control.Select(from, "select number, running, changed_by, changed_at from daemons").Each(ctx, func(rows *sql.Rows) error {
-		var number int
-		var s Switch
-		err := rows.Scan(&number, &s.On, &s.By, control.Time(&s.At))
-		all.daemons[number] = s
-		return err
-	})
-	if err != nil {
-		return all, err
+const topicRoster cluster.Topic = "roster"
+
+// reload takes what other servers have changed. It waits for none of them.
+func (r *Roster) reload(ctx context.Context) error {
+	if !r.member.DB.IsShared() {
+		return nil
 	}
-	const query = "select source, daemon, declared, assigned, changed_by, changed_at from assignments"
+	r.turn.Lock()
+	defer r.turn.Unlock()
+	stored, err := readRoll(ctx, r.member.DB)
+	if err == nil {
+		r.publish(stored, stored)
+	}
+	return control.ExplainPostgres(err)
+}
+
+// readRoll takes one statement, which sees one state.
+func readRoll(ctx context.Context, from control.Reader) (roll, error) {
+	const query = `select source, daemon, declared, assigned, changed_by, changed_at from assignments
+		union all select '', number, 0, running, changed_by, changed_at from daemons`
+	all := roll{map[int]Switch{}, map[string]Assignment{}}
 	return all, control.Select(from, query).Each(ctx, func(rows *sql.Rows) error {
 		var source string
 		var a Assignment
 		err := rows.Scan(&source, &a.Daemon, &a.declared, &a.On, &a.By, control.Time(&a.At))
-		all.sources[source] = a
+		if source == "" {
+			all.daemons[a.Daemon] = a.Switch
+		} else {
+			all.sources[source] = a
+		}
 		return err
 	})
 }
@@ -92,28 +105,54 @@ func (r *Roster) roll() roll {
 func (r *Roster) edit(ctx context.Context, change func(roll) error) error {
 	r.turn.Lock()
 	defer r.turn.Unlock()
-	was, err := readRoll(ctx, r.db) // a drop may have removed rows
-	if err != nil {
-		return err
-	}
-	next := roll{maps.Clone(was.daemons), maps.Clone(was.sources)}
-	if err := change(next); err != nil {
-		return err
-	}
-	if !maps.Equal(was.daemons, next.daemons) || !maps.Equal(was.sources, next.sources) {
-		// Once it has begun, it has to be known whether the commit has happened.
-		ctx := context.WithoutCancel(ctx)
-		if err := r.db.Write(ctx, func(tx control.Tx) error { return next.save(ctx, tx, was) }); err != nil {
-			if stored, unread := readRoll(ctx, r.db); unread != nil || maps.Equal(stored.daemons, was.daemons) && maps.Equal(stored.sources, was.sources) {
-				return err
-			} // else only the answer was lost
+	var was, next roll
+	var saved bool
+	// Once it has begun, it has to be known whether the commit has happened.
+	err := r.member.Write(context.WithoutCancel(ctx), "roster", func(ctx context.Context, tx control.Tx) (err error) {
+		if was, err = readRoll(ctx, tx); err != nil { // a drop may have removed rows
+			return err
+		}
+		next = roll{maps.Clone(was.daemons), maps.Clone(was.sources)}
+		if err := change(next); err != nil {
+			return err
+		}
+		saved = true
+		return next.save(ctx, tx, was)
+	})
+	if err != nil && saved {
+		if stored, unread := readRoll(context.WithoutCancel(ctx), r.member.DB); unread == nil && stored.equals(next) {
+			err = nil // only the answer was lost
 		}
 	}
+	if err != nil {
+		return err
+	} else if !next.equals(was) {
+		r.member.Tell(topicRoster, "")
+	}
+	r.publish(was, next)
+	return nil
+}
+
+func (all roll) equals(other roll) bool {
+	return maps.Equal(all.daemons, other.daemons) && maps.Equal(all.sources, other.sources)
+}
+
+// publish is for whoever has the turn, and has found one state in the database and left another.
+func (r *Roster) publish(found, next roll) {
+	before := r.roll()
+	if next.equals(before) {
+		return
+	}
 	r.mutex.Lock()
-	defer r.mutex.Unlock()
 	close(r.changed)
 	r.current, r.changed = next, make(chan struct{})
-	return nil
+	r.mutex.Unlock()
+	r.member.Reconsider()
+	for source := range next.sources {
+		if found.running(source) != before.running(source) { // another server has switched it
+			r.member.Hear(cluster.TopicData, source)
+		}
+	}
 }
 
 func (all roll) save(ctx context.Context, tx control.Tx, was roll) (err error) {
@@ -158,77 +197,4 @@ func (r *Roster) onSince(source string) time.Time {
 		return at
 	}
 	return r.openedAt
-}
-
-// Adopt makes the roster fit a plan. A source that it does not know yet is started, unless it has start: manual.
-func (r *Roster) Adopt(ctx context.Context, p *plan.Plan) error {
-	const by = byProject
-	now := control.Now()
-	return r.edit(ctx, func(all roll) error {
-		for _, declared := range p.Project.Daemons {
-			if _, known := all.daemons[declared.Number]; !known {
-				all.daemons[declared.Number] = Switch{true, by, now}
-			}
-		}
-		// Those with a daemon of their own come first, so that the others can join them.
-		for _, listed := range []bool{true, false} {
-			for _, source := range p.Sources {
-				a, known := all.sources[source.Name]
-				declared := p.Project.DaemonOf(source.Name)
-				if listed != (declared != nil) || !known && len(p.RealtimeFrom(source.Name)) == 0 {
-					continue
-				}
-				if !listed {
-					a.declared = 0
-				} else if a.declared != declared.Number {
-					a.Daemon, a.declared = declared.Number, declared.Number
-				}
-				if !known {
-					a.Switch = Switch{listed && !source.Spec.ManualStart, by, now}
-				}
-				all.sources[source.Name] = a
-				if neverSwitched := a.By == by && !a.On; neverSwitched && !source.Spec.ManualStart {
-					all.assign(p, source.Name, Switch{true, by, now})
-				}
-			}
-		}
-		return nil
-	})
-}
-
-// assign puts a source on a daemon. One that is new is running.
-func (all roll) assign(p *plan.Plan, source string, s Switch) {
-	a := all.sources[source]
-	if a.Daemon, a.Switch = all.pick(p, source), s; all.daemons[a.Daemon] == (Switch{}) {
-		all.daemons[a.Daemon] = s
-	}
-	all.sources[source] = a
-}
-
-// pick chooses the daemon for a source that has none.
-func (all roll) pick(p *plan.Plan, source string) int {
-	for _, fellow := range p.Fellows(source) {
-		if a := all.sources[fellow]; a.On {
-			return a.Daemon
-		}
-	}
-	if last := all.sources[source].Daemon; last > 0 {
-		return last
-	}
-	if len(all.daemons) == 0 {
-		return 1
-	}
-	numbers := slices.Sorted(maps.Keys(all.daemons))
-	return slices.MinFunc(numbers, func(a, b int) int { return len(all.sourcesOf(p, a)) - len(all.sourcesOf(p, b)) })
-}
-
-// sourcesOf lists the plan's sources that are on a daemon.
-func (all roll) sourcesOf(p *plan.Plan, daemon int) []string {
-	names := []string{}
-	for _, source := range p.Sources {
-		if a := all.sources[source.Name]; a.On && a.Daemon == daemon {
-			names = append(names, source.Name)
-		}
-	}
-	return names
 }

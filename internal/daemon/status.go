@@ -21,6 +21,8 @@ type Status struct {
 	Transfers []TransferStatus `json:"transfers"`
 	Stores    []StoreStatus    `json:"stores"`
 	Daemons   []Listing        `json:"daemons"`
+
+	unheard bool // see report
 }
 
 // SourceStatus is what a source has staged.
@@ -57,14 +59,21 @@ type StoreStatus struct {
 
 // Status reports on every object.
 func (d *Daemon) Status(ctx context.Context) (Status, error) {
-	status := Status{[]SourceStatus{}, []TransferStatus{}, []StoreStatus{}, d.Daemons()}
-	err := d.queries.Read(ctx, func(from control.Reader, positions map[int]transfer.Position, fresh query.Freshness) error {
+	if err := d.roster.reload(ctx); err != nil {
+		return Status{}, err
+	}
+	status := Status{[]SourceStatus{}, []TransferStatus{}, []StoreStatus{}, d.Daemons(), false}
+	reported, err := d.gather(ctx, inputsOf(d.plan))
+	if status.unheard = reported.unheard; err != nil {
+		return status, err
+	}
+	err = d.queries.Read(ctx, func(from control.Reader, positions map[int]transfer.Position, fresh query.Freshness) error {
 		totals, err := transfer.Totals(ctx, from)
 		if err != nil {
 			return err
 		}
 		for _, t := range d.plan.Transfers {
-			one, err := d.transferStatus(ctx, from, t, positions[t.ID], totals[t.ID])
+			one, err := d.transferStatus(ctx, from, t, positions[t.ID], totals[t.ID], (*Stall)(reported.Transfers[t.Name]))
 			if err != nil {
 				return err
 			}
@@ -86,7 +95,7 @@ func (d *Daemon) Status(ctx context.Context) (Status, error) {
 	for _, source := range d.plan.Sources {
 		if err == nil {
 			var one SourceStatus
-			one, err = d.sourceStatus(ctx, source)
+			one, err = d.sourceStatus(ctx, source, reported.Sources[source.Name])
 			status.Sources = append(status.Sources, one)
 		}
 	}
@@ -109,12 +118,10 @@ func (s Status) showCopies() {
 	}
 }
 
-func (d *Daemon) sourceStatus(ctx context.Context, source *plan.Source) (status SourceStatus, err error) {
+func (d *Daemon) sourceStatus(ctx context.Context, source *plan.Source, reported sourceReport) (status SourceStatus, err error) {
 	log := d.transfers.Staging
-	if status.Pulling, status.Problem, err = d.pulling(ctx, source); err != nil {
-		return status, err
-	}
-	status.Name, status.Problem = source.Name, cmp.Or(status.Problem, d.workers[source.Name].sourceStall(source.Name))
+	status.Pulling, status.Problem = d.pulling(ctx, source, reported)
+	status.Name, status.Problem = source.Name, cmp.Or(status.Problem, (*Stall)(reported.Problem))
 	if status.Records, status.Invalid, err = log.Totals(ctx, source.Name); err != nil {
 		return status, err
 	}
@@ -131,7 +138,7 @@ func (d *Daemon) sourceStatus(ctx context.Context, source *plan.Source) (status 
 }
 
 func (d *Daemon) transferStatus(ctx context.Context, from control.Reader, t *plan.Transfer, position transfer.Position,
-	totals transfer.Counts,
+	totals transfer.Counts, stall *Stall,
 ) (TransferStatus, error) {
 	status := TransferStatus{Name: t.Name, From: t.From.Name, To: t.To.Name, State: "current", Counts: totals}
 	oldest, err := d.transfers.Oldest(ctx, from, t, position)
@@ -146,7 +153,7 @@ func (d *Daemon) transferStatus(ctx context.Context, from control.Reader, t *pla
 			return status, err
 		}
 	}
-	if status.Problem = d.stall(t); position.RedRequest > 0 {
+	if status.Problem = stall; position.RedRequest > 0 {
 		request, err := transfer.FindRequest(ctx, from, t, position.RedRequest)
 		if err != nil {
 			return status, err

@@ -19,6 +19,9 @@ const lookThere = "see freshet status"
 
 // Troubles finds what is worth an alert in a status. Its texts leave out causes, which may quote users' values.
 func (d *Daemon) Troubles(ctx context.Context, status Status) (troubles []alert.Trouble, _ error) {
+	if status.unheard {
+		return nil, alert.ErrUnknown
+	}
 	for _, source := range status.Sources {
 		if source.Problem != nil {
 			troubles = append(troubles, alert.Trouble{

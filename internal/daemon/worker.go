@@ -19,6 +19,7 @@ type worker struct {
 	runner    *transfer.Runner
 	name      string
 	sources   []*plan.Source   // none for a store
+	origins   []string         // the sources by which it has its daemon
 	inputs    []string         // their names, or the store's
 	transfers []*plan.Transfer // in the plan's order
 	wake      lifecycle.Bell
@@ -27,7 +28,7 @@ type worker struct {
 	// working is held during a pass, attending while the stream's connection is open, and stopping during a stop.
 	working, attending, stopping turn
 
-	started   atomic.Bool  // its task is running
+	started   atomic.Bool  // its task is running, or waits for its duty
 	hurried   atomic.Bool  // the next pass is not to wait for a period or a back-off
 	finishing atomic.Bool  // it is to take no further package
 	upTo      atomic.Int64 // nor any after this position, unless that is 0
@@ -81,8 +82,8 @@ func newWorker(all *shared, runner *transfer.Runner, name string, sources []*pla
 	for _, source := range sources {
 		w.inputs = append(w.inputs, source.Name)
 	}
-	if len(sources) == 0 {
-		w.inputs = []string{name}
+	if w.origins = w.inputs; len(sources) == 0 {
+		w.inputs, w.origins = []string{name}, originOf(runner.Plan, name)
 	}
 	w.transfers = slices.DeleteFunc(slices.Clone(runner.Plan.Transfers), func(t *plan.Transfer) bool { return !slices.Contains(w.inputs, t.From.Name) })
 	w.announceAll() // whatever was left when the process last stopped
@@ -176,7 +177,6 @@ func (w *worker) until(ctx context.Context, holds func() bool) error {
 }
 
 func (w *worker) run(ctx context.Context) {
-	defer w.started.Store(false)
 	defer w.announceAll() // for when it runs again, since it may be stopped in the middle of a pass
 	for w.wake.Wait(ctx, w.alarm) {
 		w.keepPeriod(ctx)
@@ -198,7 +198,7 @@ func (w *worker) run(ctx context.Context) {
 		meanwhile := w.announced - announced
 		w.mutex.Unlock()
 		for input := range stirred {
-			w.onPass(input)
+			w.OnPass(input)
 		}
 		w.yield(meanwhile, time.Since(began))
 	}

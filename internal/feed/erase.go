@@ -65,7 +65,16 @@ func (s *Service) Pause(ctx context.Context) (resume func(), _ error) {
 	if err := s.turns.Acquire(ctx, allTurns); err != nil {
 		return nil, err
 	}
-	return func() { s.turns.Release(allTurns) }, nil
+	held, err := s.db.Hold(ctx, control.Lock{Name: allFeeds})
+	if err != nil {
+		s.turns.Release(allTurns)
+		return nil, err
+	}
+	return func() {
+		_ = held.Release() // a transaction that it has guarded would have been lost with it
+		s.turns.Release(allTurns)
+		s.member.Tell(topicErased, "")
+	}, nil
 }
 
 // Erase has take remove or blank the versions s of a store that meet a condition, and sees to it that the subscribers

@@ -20,6 +20,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"freshet/internal/cluster"
 	"freshet/internal/control"
 	"freshet/internal/lifecycle"
 	"freshet/internal/sqltext"
@@ -37,6 +38,7 @@ type Service struct {
 	Stretch int64
 
 	db       *control.DB
+	member   *cluster.Member
 	engine   warehouse.Engine
 	spoolDir string
 
@@ -54,14 +56,22 @@ type Service struct {
 const allTurns = math.MaxInt32
 
 // New makes a service that keeps its temporary files in a folder.
-func New(db *control.DB, engine warehouse.Engine, spoolDir string) *Service {
+func New(member *cluster.Member, engine warehouse.Engine, spoolDir string) *Service {
 	s := &Service{
-		Stretch: 250_000, db: db, engine: engine, spoolDir: spoolDir, turns: semaphore.NewWeighted(allTurns),
+		Stretch: 250_000, db: member.DB, member: member, engine: engine, spoolDir: spoolDir, turns: semaphore.NewWeighted(allTurns),
 		seats: map[seatName]*seat{}, changed: map[string]chan struct{}{}, review: lifecycle.NewBell(),
 	}
 	s.halted, s.halt = context.WithCancel(context.Background())
+	member.Listen(cluster.TopicData, s.Announce)
+	member.Listen(topicErased, func(string) { s.dropSpools(time.Now()) })
+	member.Follow(topicURLs, func(context.Context) {
+		s.review.Ring()
+		s.dropSpools(time.Now().Add(-idle)) // only one of the servers tidies
+	})
 	return s
 }
+
+const topicURLs, topicErased cluster.Topic = "urls", "erased"
 
 // Halt ends all waits, and the reading of stretches, for good.
 func (s *Service) Halt() {
@@ -99,7 +109,7 @@ func (s *Service) Adopt() {
 	}
 	clear(s.changed)
 	s.mutex.Unlock()
-	s.reviewURLs()
+	s.review.Ring()
 }
 
 // Watch begins to listen for a store's next activation. The function that it gives waits for that, and reports whether

@@ -12,6 +12,7 @@ import (
 	"github.com/cenkalti/backoff/v7"
 
 	"freshet/internal/alert"
+	"freshet/internal/cluster"
 	"freshet/internal/control"
 	"freshet/internal/plan"
 	"freshet/internal/problem"
@@ -20,7 +21,7 @@ import (
 
 // SetURL says where a subscriber is told that it has something to read, and makes the subscriber if it is new. An empty
 // URL ends that.
-func (s *Service) SetURL(ctx context.Context, of *store.Store, name, address string) error {
+func (s *Service) SetURL(ctx context.Context, of *store.Store, name, address string) (err error) {
 	if parsed, err := url.Parse(address); address != "" && (err != nil || parsed.Hostname() == "" || parsed.Scheme != "http" && parsed.Scheme != "https") {
 		return problem.New(problem.Invalid, "the URL is not valid; write it like https://host/path")
 	} else if err := vetName(name); err != nil {
@@ -30,7 +31,7 @@ func (s *Service) SetURL(ctx context.Context, of *store.Store, name, address str
 	if err != nil {
 		return err
 	}
-	defer leave()
+	defer func() { err = errors.Join(err, leave()) }()
 	var who *subscriber
 	if address == "" {
 		who, err = s.existing(ctx, of, name)
@@ -45,10 +46,14 @@ func (s *Service) SetURL(ctx context.Context, of *store.Store, name, address str
 	}
 	defer s.reviewURLs()
 	defer s.Announce(of.Name) // for a URL that is set again
+	defer s.member.Tell(cluster.TopicData, of.Name)
 	return s.save(ctx, who, "url = $2, notified = -1, failure = ''", address)
 }
 
-func (s *Service) reviewURLs() { s.review.Ring() }
+func (s *Service) reviewURLs() {
+	s.review.Ring()
+	s.member.Tell(topicURLs, "")
+}
 
 // Notify tells the subscribers that have a URL, until the context ends. Each has a goroutine, so that one which does not
 // answer holds up no other.

@@ -48,7 +48,7 @@ type reading struct {
 
 // Read confirms all up to the question's token, and gives what follows. That is on disk before Read returns, so the
 // same token gives the same page again.
-func (s *Service) Read(ctx context.Context, q Question) (Page, error) {
+func (s *Service) Read(ctx context.Context, q Question) (_ Page, err error) {
 	if err := vetName(q.Subscriber); err != nil {
 		return Page{}, err
 	}
@@ -60,7 +60,7 @@ func (s *Service) Read(ctx context.Context, q Question) (Page, error) {
 	if err != nil {
 		return Page{}, err
 	}
-	defer leave()
+	defer func() { err = cmp.Or(err, leave()) }() // without its turn, the page may be from before an erasure
 	ctx, cancel := s.outlastingClient(ctx)
 	defer cancel()
 	r := &reading{Service: s, Question: q, seat: own}
@@ -95,6 +95,9 @@ func (r *reading) run(ctx context.Context, at *position) error {
 	if at == nil || !r.who.holds(at) { // from before the state is read until the position is stored
 		r.arriving.Add(1)
 		defer r.arriving.Add(-1)
+		if err := r.seat.held.Add(ctx, control.Lock{Name: arrivals(r.Store), Shared: true}); err != nil {
+			return err
+		}
 	}
 	var end *position
 	err = r.engine.Read(ctx, func(from control.Reader) (err error) {

@@ -12,11 +12,14 @@ import (
 	"freshet/internal/warehouse"
 )
 
+// arrivals is the lock that stands for Service.arriving among servers.
+func arrivals(of *store.Store) string { return fmt.Sprint("feed arrivals ", of.ID) }
+
 // NeededAfter gives the activation up to which no subscriber needs a store's closed versions. That holds for as long as
 // the transaction has the store.
 func (s *Service) NeededAfter(ctx context.Context, tx warehouse.Tx, of *store.Store) (int64, error) {
-	if s.arriving.Load() > 0 {
-		return 0, nil
+	if free, err := s.db.TryLock(ctx, tx, arrivals(of)); err != nil || !free || s.arriving.Load() > 0 {
+		return 0, err
 	}
 	subscribers, err := s.subscribersOf(ctx, tx, of)
 	needed := int64(math.MaxInt64)
@@ -28,10 +31,12 @@ func (s *Service) NeededAfter(ctx context.Context, tx warehouse.Tx, of *store.St
 	return needed, err
 }
 
+// idle is how long a spool is kept unused.
+const idle = 10 * time.Minute
+
 // Tidy removes what nobody needs any more: idle spools, the subscribers of dropped stores, and the erased keys whose
 // deletes are confirmed. If there were such keys, a scrub is owed.
 func (s *Service) Tidy(ctx context.Context, now time.Time) error {
-	const idle = 10 * time.Minute
 	s.dropSpools(now.Add(-idle))
 	if script, err := s.unneeded(ctx); err != nil || script == "" {
 		return err

@@ -2,13 +2,17 @@ package feed
 
 import (
 	"context"
+	"fmt"
 	"time"
+
+	"freshet/internal/control"
 )
 
 // seat is what one subscriber has in memory. Its calls take turns in it.
 type seat struct {
 	turn  chan struct{}
-	spool *spool // of the stretch that it is in the middle of, or nil
+	held  *control.Held // the same turn among servers
+	spool *spool        // of the stretch that it is in the middle of, or nil
 
 	// These need the service's mutex.
 	users  int
@@ -20,8 +24,11 @@ type seatName struct {
 	subscriber string
 }
 
-// sit waits until neither an erasure nor another call of the subscriber is under way.
-func (s *Service) sit(ctx context.Context, name seatName) (_ *seat, leave func(), _ error) {
+// allFeeds is the lock that stands for Service.turns among servers.
+const allFeeds = "feeds"
+
+// sit waits until neither an erasure nor another call of the subscriber is under way, on any server.
+func (s *Service) sit(ctx context.Context, name seatName) (_ *seat, leave func() error, _ error) {
 	if err := s.turns.Acquire(ctx, 1); err != nil {
 		return nil, nil, err
 	}
@@ -45,11 +52,20 @@ func (s *Service) sit(ctx context.Context, name seatName) (_ *seat, leave func()
 	}
 	select {
 	case own.turn <- struct{}{}:
-		return own, func() { <-own.turn; giveUp() }, nil
 	case <-ctx.Done():
 		giveUp()
 		return nil, nil, ctx.Err()
 	}
+	held, err := s.db.Hold(ctx, control.Lock{Name: allFeeds, Shared: true}, control.Lock{Name: fmt.Sprint("feed ", name)})
+	if own.held = held; err != nil {
+		<-own.turn
+		giveUp()
+		return nil, nil, err
+	}
+	return own, func() error {
+		defer func() { <-own.turn; giveUp() }()
+		return held.Release()
+	}, nil
 }
 
 // keep replaces the seat's spool.

@@ -17,7 +17,8 @@ import (
 // has left. All but the last few are in a file without a name, in compressed blocks.
 type spool struct {
 	stretch stretch
-	shape   string // the columns and the zone in which the records are written
+	shape   string // the columns and the zone in which the records are written, and for whom
+	checked int64  // the activation up to which nothing has been erased from it
 	count   int64
 	size    int64 // of all records
 

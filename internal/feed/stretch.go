@@ -77,9 +77,18 @@ func (r *reading) cut(ctx context.Context, p *position) (stretch, error) {
 // spoolOf reads a stretch, unless the subscriber's seat has it.
 func (r *reading) spoolOf(ctx context.Context, of stretch) (*spool, error) {
 	columns, key := Columns(r.Store)
-	shape := fmt.Sprint(columns, r.Zone)
+	shape := fmt.Sprint(columns, r.Zone, r.who.id)
 	if kept := r.seat.spool; kept != nil && kept.stretch == of && kept.shape == shape {
-		return kept, nil
+		erased, err := false, error(nil)
+		if kept.checked < r.state.LastActivation && r.db.IsShared() { // by another server
+			erased, err = r.Store.HasErasedAfter(ctx, r.from, kept.checked)
+		}
+		if err != nil {
+			return nil, err
+		} else if !erased {
+			kept.checked = r.state.LastActivation
+			return kept, nil
+		}
 	}
 	r.seat.keep(nil)
 	erasures, err := erasuresOf(ctx, r.from, r.who)
@@ -95,7 +104,7 @@ func (r *reading) spoolOf(ctx context.Context, of stretch) (*spool, error) {
 		to.Str(column.Name)
 		types, names[i], inKey[i] = append(types, column.Type), ","+to.String()+":", slices.Contains(key, column)
 	}
-	made := &spool{stretch: of, shape: shape, dir: r.spoolDir}
+	made := &spool{stretch: of, shape: shape, checked: r.state.LastActivation, dir: r.spoolDir}
 	sql := statements.Render("records", query{Store: r.Store, Dialect: r.engine.Dialect(), stretch: of, Erasures: erasures})
 	err = warehouse.StreamValues(ctx, r.from, sql, types, func(values []record.Value) error {
 		mode, activation, values := values[0].Text, values[1].Text, values[2:]

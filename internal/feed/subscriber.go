@@ -132,12 +132,12 @@ func (s *Service) Names(ctx context.Context, store int) ([]string, error) {
 }
 
 // Remove ends a subscription. Its tokens are void, and nothing is kept for it any more.
-func (s *Service) Remove(ctx context.Context, of *store.Store, name string) error {
+func (s *Service) Remove(ctx context.Context, of *store.Store, name string) (err error) {
 	own, leave, err := s.sit(ctx, seatName{of.ID, name})
 	if err != nil {
 		return err
 	}
-	defer leave()
+	defer func() { err = errors.Join(err, leave()) }()
 	one, err := s.existing(ctx, of, name)
 	if err != nil {
 		return err

@@ -15,10 +15,12 @@ var ErrInterrupted = problem.New(problem.Conflict, "the call was interrupted, to
 
 // Gate knows the calls under way, and holds new ones while what they use is changed. The zero Gate is open.
 type Gate struct {
+	// Admit, if it is set, may refuse a call that is about to enter. Otherwise the call runs under the context that it gives.
+	Admit func(ctx context.Context, name string) (_ context.Context, stop func(), _ error)
+
 	mutex  sync.Mutex
 	calls  map[*call]bool
-	closed Set
-	opened chan struct{}
+	closed map[chan struct{}]Set // each channel is closed when its objects are open again
 }
 
 type call struct {
@@ -30,26 +32,36 @@ type call struct {
 
 // Enter waits until none of the objects is being changed. None is changed then until leave, unless the context that it
 // gives has ended with ErrInterrupted.
-func (g *Gate) Enter(ctx context.Context, name string, uses []Object) (_ context.Context, leave func(), _ error) {
-	g.mutex.Lock()
-	for g.closed.Meets(uses...) {
-		opened := g.opened
+func (g *Gate) Enter(ctx context.Context, name string, uses []Object) (_ context.Context, leave func(), err error) {
+	admitted, stop := ctx, func() {}
+	for {
+		if g.Admit != nil {
+			if admitted, stop, err = g.Admit(ctx, name); err != nil {
+				return nil, nil, err
+			}
+		}
+		g.mutex.Lock()
+		opened := g.obstacle(uses)
+		if opened == nil {
+			break
+		}
 		g.mutex.Unlock()
+		stop()
 		select {
 		case <-opened:
 		case <-ctx.Done():
 			return nil, nil, ctx.Err()
 		}
-		g.mutex.Lock()
 	}
 	defer g.mutex.Unlock()
-	ctx, cancel := context.WithCancelCause(ctx)
+	ctx, cancel := context.WithCancelCause(admitted)
 	entered := &call{name, uses, cancel, make(chan struct{})}
 	if g.calls == nil {
 		g.calls = map[*call]bool{}
 	}
 	g.calls[entered] = true
 	return ctx, func() {
+		defer stop()
 		g.mutex.Lock()
 		defer g.mutex.Unlock()
 		delete(g.calls, entered)
@@ -58,23 +70,41 @@ func (g *Gate) Enter(ctx context.Context, name string, uses []Object) (_ context
 	}, nil
 }
 
+func (g *Gate) obstacle(uses []Object) chan struct{} {
+	for opened, touched := range g.closed {
+		if touched.Meets(uses...) {
+			return opened
+		}
+	}
+	return nil
+}
+
+// Drain waits for the calls that use a touched object now, and leaves the gate open. Close begins with it, or one long
+// call would hold up all the short ones.
+func (g *Gate) Drain(ctx context.Context, touched Set, patience time.Duration) error {
+	return await(ctx, g.using(touched), patience)
+}
+
 // Close returns once no call uses a touched object, and holds new ones until open. If a call outlasts the patience, it
-// gives up and leaves the gate open. One caller at a time may have it closed.
+// gives up and leaves the gate open.
 func (g *Gate) Close(ctx context.Context, touched Set, patience time.Duration, interrupt bool) (open func(), _ error) {
-	// The gate stays open during the first wait, or one long call would hold up all the short ones.
 	if !interrupt {
-		if err := await(ctx, g.using(touched), patience); err != nil {
+		if err := g.Drain(ctx, touched, patience); err != nil {
 			return nil, err
 		}
 	}
+	opened := make(chan struct{})
 	g.mutex.Lock()
-	g.closed, g.opened = touched, make(chan struct{})
+	if g.closed == nil {
+		g.closed = map[chan struct{}]Set{}
+	}
+	g.closed[opened] = touched
 	g.mutex.Unlock()
 	open = func() {
 		g.mutex.Lock()
 		defer g.mutex.Unlock()
-		g.closed = nil
-		close(g.opened)
+		delete(g.closed, opened)
+		close(opened)
 	}
 	calls := g.using(touched)
 	if interrupt && await(ctx, calls, courtesy) != nil {

@@ -13,7 +13,7 @@ import (
 type Object string
 
 const (
-	// Everything is used by whatever needs the whole plan, so any change meets it.
+	// Everything is used by whatever needs the whole plan, so any change meets it. A change that touches it meets all.
 	Everything Object = "everything"
 	// Settings are those of the whole project, such as the limits. Every task uses them.
 	Settings Object = "settings"
@@ -45,5 +45,5 @@ type Set map[Object]bool
 
 // Meets reports whether any of the objects is touched.
 func (s Set) Meets(uses ...Object) bool {
-	return slices.ContainsFunc(uses, func(o Object) bool { return s[o] || o == Everything && len(s) > 0 })
+	return slices.ContainsFunc(uses, func(o Object) bool { return s[o] || s[Everything] || o == Everything && len(s) > 0 })
 }

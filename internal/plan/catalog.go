@@ -93,7 +93,11 @@ func LoadCatalog(ctx context.Context, db *control.DB, log *staging.Staging, engi
 		if c.views, err = control.Collect(ctx, views, func(v *viewDefinition) []any { return []any{&v.name, &v.text} }); err != nil {
 			return err
 		}
-		return cmp.Or(c.readForeign(ctx, from, engine.Dialect()), c.readRevisions(ctx, from), c.verifyPair(ctx, log, from))
+		dropped, err := droppedSources(ctx, from) // another server may still be removing their data
+		for _, name := range dropped {
+			delete(c.schemas, name)
+		}
+		return cmp.Or(err, c.readForeign(ctx, from, engine.Dialect()), c.readRevisions(ctx, from), c.verifyPair(ctx, log, from))
 	})
 }
 

@@ -142,6 +142,12 @@ func (p *Plan) transferEffects(t *Transfer) []string {
 	}
 }
 
+// Differing names the objects that a project defines otherwise than the one that was installed last.
+func (c *Catalog) Differing(spec *project.Project) (names []string) {
+	_, revisions := (&Plan{Project: spec, catalog: c}).compare(spec)
+	return mapped(revisions, func(r Revision) string { return r.Kind + " " + r.Name })
+}
+
 // Differs reports whether a project that has been read is another than this plan's.
 func (p *Plan) Differs(spec *project.Project) bool {
 	return len(p.edited(spec)) > 0 || p.RefuseRestart(spec) != nil

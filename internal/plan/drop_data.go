@@ -95,8 +95,7 @@ func (c *Catalog) dropData(ctx context.Context, tx warehouse.Tx) error {
 func FinishDrops(ctx context.Context, log *staging.Staging, engine warehouse.Engine) error {
 	var sources []string
 	err := engine.Read(ctx, func(from control.Reader) (err error) {
-		query := control.Select(from, "select name from freshet.drops where kind = 'source'")
-		sources, err = control.Collect(ctx, query, func(name *string) []any { return []any{name} })
+		sources, err = droppedSources(ctx, from)
 		return err
 	})
 	if err != nil {
@@ -108,6 +107,11 @@ func FinishDrops(ctx context.Context, log *staging.Staging, engine warehouse.Eng
 		}
 	}
 	return nil
+}
+
+func droppedSources(ctx context.Context, from control.Reader) ([]string, error) {
+	query := control.Select(from, "select name from freshet.drops where kind = 'source'")
+	return control.Collect(ctx, query, func(name *string) []any { return []any{name} })
 }
 
 func finishDrop(ctx context.Context, log *staging.Staging, engine warehouse.Engine, source string) error {

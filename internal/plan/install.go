@@ -20,20 +20,16 @@ type Positions interface {
 
 // Install makes staging and the warehouse fit the plan. Each changes in one transaction, and only if it has to.
 func (p *Plan) Install(ctx context.Context, log *staging.Staging, engine warehouse.Engine, positions Positions) error {
-	newSchemas := where(p.Sources, func(s *Source) bool { return s.Schema.Version > len(p.catalog.schemas[s.Name]) })
-	if len(newSchemas) > 0 {
+	if newSchemas := p.newSchemas(); len(newSchemas) > 0 {
 		if err := log.Declare(ctx, mapped(newSchemas, func(s *Source) staging.Source { return s.Source })); err != nil {
 			return err
 		}
 	}
-	stores := where(p.Stores, func(s *store.Store) bool { return isNews(p.catalog.store(s.Name), p.storeVersions[s]) })
-	transfers := where(p.Transfers, func(t *Transfer) bool { return isNews(p.catalog.transfer(t.ID), t.Version) })
-	views := p.viewDefinitions()
-	sameView := func(a, b viewDefinition) bool { return a.name == b.name && a.text == b.text }
-	_, revisions := p.compare(p.Project)
-	if len(stores)+len(transfers)+len(revisions)+len(p.catalog.dropping) == 0 && slices.EqualFunc(views, p.catalog.views, sameView) {
+	if p.fitsWarehouse() {
 		return nil
 	}
+	stores, transfers, views := p.newStores(), p.newTransfers(), p.viewDefinitions()
+	_, revisions := p.compare(p.Project)
 	return engine.Define(ctx, func(tx warehouse.Tx) error {
 		if err := p.catalog.pair(ctx, tx); err != nil {
 			return err
@@ -65,6 +61,28 @@ func (p *Plan) Install(ctx context.Context, log *staging.Staging, engine warehou
 		}
 		return createViews(ctx, tx, views, kept)
 	})
+}
+
+// IsCurrent reports whether the data fitted the plan when that was bound, so that Install has nothing to do.
+func (p *Plan) IsCurrent() bool { return len(p.newSchemas()) == 0 && p.fitsWarehouse() }
+
+func (p *Plan) fitsWarehouse() bool {
+	sameView := func(a, b viewDefinition) bool { return a.name == b.name && a.text == b.text }
+	_, revisions := p.compare(p.Project)
+	return len(p.newStores())+len(p.newTransfers())+len(revisions)+len(p.catalog.dropping) == 0 &&
+		slices.EqualFunc(p.viewDefinitions(), p.catalog.views, sameView)
+}
+
+func (p *Plan) newSchemas() []*Source {
+	return where(p.Sources, func(s *Source) bool { return s.Schema.Version > len(p.catalog.schemas[s.Name]) })
+}
+
+func (p *Plan) newStores() []*store.Store {
+	return where(p.Stores, func(s *store.Store) bool { return isNews(p.catalog.store(s.Name), p.storeVersions[s]) })
+}
+
+func (p *Plan) newTransfers() []*Transfer {
+	return where(p.Transfers, func(t *Transfer) bool { return isNews(p.catalog.transfer(t.ID), t.Version) })
 }
 
 func isNews[T any](earlier *stored[T], version int) bool {

@@ -366,9 +366,14 @@ func (e *erasure) oweScrub(ctx context.Context, stores []*store.Store) error {
 func Scrub(ctx context.Context, runner *transfer.Runner) error {
 	runner.Scrubbing.Lock()
 	defer runner.Scrubbing.Unlock()
+	held, err := runner.Staging.Member.DB.Hold(ctx, control.Lock{Name: "scrub"}) // any server's start calls this
+	if err != nil {
+		return err
+	}
+	defer func() { _ = held.Release() }() // a scrub that is repeated does no harm
 	var tables []string
 	var owed int64
-	err := runner.Engine.Read(ctx, func(from control.Reader) (err error) {
+	err = runner.Engine.Read(ctx, func(from control.Reader) (err error) {
 		const query = `select distinct name from freshet.scrubs
 			where name in (select table_schema || '.' || table_name from information_schema.tables)`
 		if err = control.Select(from, "select count(*) from freshet.scrubs").Into(ctx, &owed); err == nil && owed > 0 {

@@ -1,12 +1,15 @@
 package staging
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"slices"
 
+	"freshet/internal/cluster"
 	"freshet/internal/control"
+	"freshet/internal/problem"
 	"freshet/internal/record"
 )
 
@@ -47,11 +50,13 @@ func (d *Draft) Spill(ctx context.Context) error {
 	d.written++
 	e.batch, e.draft, e.part = record.Batch{}, d.id, d.written
 	return withEncoded(batch, func(data []byte) error {
-		return d.staging.db.Write(ctx, func(tx control.Tx) error {
+		return d.staging.write(ctx, func(tx control.Tx) error {
+			statement, args := lockDraft, []any{d.id}
 			if e.part == 1 {
-				if _, err := tx.Exec(ctx, "insert into open_drafts values ($1)", d.id); err != nil {
-					return err
-				}
+				statement, args = "insert into open_drafts values ($1, $2)", append(args, d.staging.Member.ID)
+			}
+			if open, err := tx.Exec(ctx, statement, args...); err != nil || open == 0 {
+				return cmp.Or(err, errDiscarded)
 			}
 			_, err := tx.Exec(ctx, "insert into draft_parts values ($1, $2, $3, $4)", d.id, e.part, d.source.Name, data)
 			return err
@@ -108,7 +113,12 @@ func (w *Writer) appendRequest(ctx context.Context, source Source, file string, 
 	return request.Request, err
 }
 
-const closeDraft = "delete from open_drafts where draft = $1"
+const (
+	lockDraft  = "update open_drafts set draft = draft where draft = $1"
+	closeDraft = "delete from open_drafts where draft = $1"
+)
+
+var errDiscarded = problem.New(problem.Unavailable, "another process has taken this one for dead, and has discarded its unfinished load; load again")
 
 // close keeps the draft from being discarded, and makes sure that this has not begun.
 func (d *Draft) close(ctx context.Context, tx control.Tx) error {
@@ -121,7 +131,7 @@ func (d *Draft) close(ctx context.Context, tx control.Tx) error {
 	var parts int
 	err := control.Select(tx, "select count(*) from draft_parts where draft = $1", d.id).Into(ctx, &parts)
 	if err == nil && parts != d.written {
-		return errors.New("another process has opened the project, and has discarded this unfinished load")
+		return errDiscarded
 	}
 	return err
 }
@@ -135,9 +145,11 @@ func (d *Draft) Discard(ctx context.Context) error {
 	return d.staging.discard(ctx, d.id)
 }
 
-// DiscardDrafts throws away the drafts that a crash has left. It is for a process that has just opened the project.
+// DiscardDrafts throws away the drafts of the processes that have ended. One that is alone calls it only when it opens
+// the project, since it takes them all.
 func (s *Staging) DiscardDrafts(ctx context.Context) error {
-	ids, err := control.Collect(ctx, control.Select(s.db, "select draft from open_drafts"), func(id *string) []any { return []any{id} })
+	query := control.Select(s.db, "select draft from open_drafts where member not in "+cluster.Present)
+	ids, err := control.Collect(ctx, query, func(id *string) []any { return []any{id} })
 	for _, id := range ids {
 		err = errors.Join(err, s.discard(ctx, id))
 	}
@@ -147,9 +159,8 @@ func (s *Staging) DiscardDrafts(ctx context.Context) error {
 // discard takes a transaction for each part, so that no push waits for all of them.
 func (s *Staging) discard(ctx context.Context, id string) error {
 	for left := int64(1); left > 0; {
-		err := s.db.Write(ctx, func(tx control.Tx) (err error) {
-			const lock = "update open_drafts set draft = draft where draft = $1"
-			if left, err = tx.Exec(ctx, lock, id); err != nil || left == 0 {
+		err := s.write(ctx, func(tx control.Tx) (err error) {
+			if left, err = tx.Exec(ctx, lockDraft, id); err != nil || left == 0 {
 				return err
 			}
 			const drop = "delete from draft_parts where draft = $1 and part = (select max(part) from draft_parts where draft = $1)"

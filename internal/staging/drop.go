@@ -30,9 +30,13 @@ var somePackages = []string{
 // Drop removes all that a source has, in every table with a column of that name. Nothing may be using the source. If it
 // is cut short, it has to be repeated before the name is used again.
 func (s *Staging) Drop(ctx context.Context, source string) error {
+	// A push that another server began before the drop has the stream's lock. Those after it find the source gone.
+	if err := s.write(ctx, func(tx control.Tx) error { _, err := tx.Exec(ctx, lockStream, source); return err }); err != nil {
+		return err
+	}
 	for _, some := range somePackages {
 		for deleted := int64(1); deleted > 0; {
-			err := s.db.Write(ctx, func(tx control.Tx) (err error) {
+			err := s.write(ctx, func(tx control.Tx) (err error) {
 				deleted, err = tx.Exec(ctx, some, source)
 				return err
 			})
@@ -45,7 +49,7 @@ func (s *Staging) Drop(ctx context.Context, source string) error {
 	if err != nil {
 		return err
 	}
-	err = s.db.Write(ctx, func(tx control.Tx) error {
+	err = s.write(ctx, func(tx control.Tx) error {
 		for _, table := range tables {
 			if _, err := tx.Exec(ctx, "delete from "+sqltext.Name(table)+" where source = $1", source); err != nil {
 				return err

@@ -41,7 +41,7 @@ func (s *Staging) eraseIn(ctx context.Context, source Source, number int64, eras
 		return err
 	}
 	return withEncoded(rest.Batch(), func(data []byte) error {
-		return s.db.Write(ctx, func(tx control.Tx) error {
+		return s.write(ctx, func(tx control.Tx) error {
 			if _, err := tx.Exec(ctx, dropParts+"number = $2)", source.Name, number); err != nil {
 				return err
 			}

@@ -34,8 +34,12 @@ func (s *Staging) Head(ctx context.Context, source string) (head int64, err erro
 
 // Heads is Head for every source, at one moment.
 func (s *Staging) Heads(ctx context.Context) (map[string]int64, error) {
+	return s.bySource(ctx, fmt.Sprintf(headOf, "known.source"))
+}
+
+func (s *Staging) bySource(ctx context.Context, number string) (map[string]int64, error) {
 	heads := map[string]int64{}
-	query := "select known.source, " + fmt.Sprintf(headOf, "known.source") + " from source_schemas known where version = 1"
+	query := "select known.source, " + number + " from source_schemas known where version = 1"
 	return heads, control.Select(s.db, query).Each(ctx, func(rows *sql.Rows) error {
 		var source string
 		var head int64
@@ -111,4 +115,10 @@ func (s *Staging) Read(ctx context.Context, chosen Selection, visit func(Content
 // Missing is the error for a package that should be there and is not.
 func (s *Staging) Missing(source string, number int64) error {
 	return fmt.Errorf("package %d of source %q is missing from staging; restore the data from a backup", number, source)
+}
+
+// Marks gives a number for each source that changes when it gets a package or closes a request.
+func (s *Staging) Marks(ctx context.Context) (map[string]int64, error) {
+	return s.bySource(ctx, `coalesce((select last_package + 2 * number + cast(closed_at is not null as integer) from source_requests
+		where source = known.source order by number desc limit 1), 0)`)
 }

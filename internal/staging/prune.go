@@ -23,7 +23,7 @@ func (s *Staging) Prune(ctx context.Context, source string, upTo int64) (records
 			break
 		}
 	}
-	return records, s.db.Write(ctx, func(tx control.Tx) error {
+	return records, s.write(ctx, func(tx control.Tx) error {
 		_, err := tx.Exec(ctx, dropParts+"number <= $2)", source, upTo)
 		if err == nil {
 			_, err = tx.Exec(ctx, "delete from package_entries where source = $1 and number <= $2", source, upTo)

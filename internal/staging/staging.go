@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"sync"
 
+	"freshet/internal/cluster"
 	"freshet/internal/control"
 	"freshet/internal/project"
 	"freshet/internal/record"
@@ -28,6 +29,8 @@ type Source struct {
 // Staging reads and writes the log.
 type Staging struct {
 	db *control.DB
+	// Member fences the writes. It is one that is alone, unless it is set before the first.
+	Member *cluster.Member
 
 	// OnChange is told each source that a commit may have written to. It is set before the first write and must not block.
 	OnChange func(source string)
@@ -43,7 +46,17 @@ type schemaKey struct {
 
 // New gives the staging in a control database.
 func New(db *control.DB) *Staging {
-	return &Staging{db: db, OnChange: func(string) {}, schemas: map[schemaKey]record.Schema{}}
+	return &Staging{db: db, Member: cluster.New(db, ""), OnChange: func(string) {}, schemas: map[schemaKey]record.Schema{}}
+}
+
+// write is a transaction that a process cannot commit once it has been expelled.
+func (s *Staging) write(ctx context.Context, work func(control.Tx) error) error {
+	return s.db.Write(ctx, func(tx control.Tx) error {
+		if err := s.Member.FenceObject(ctx, tx, ""); err != nil {
+			return err
+		}
+		return work(tx)
+	})
 }
 
 // Reader reads the tables that a source keeps in step through Writer.Tx.
@@ -73,7 +86,7 @@ func (s *Staging) Schemas(ctx context.Context) (map[string][]record.Schema, erro
 
 // Declare makes the sources ready for packages of their schemas.
 func (s *Staging) Declare(ctx context.Context, sources []Source) error {
-	return s.db.Write(ctx, func(tx control.Tx) error {
+	return s.write(ctx, func(tx control.Tx) error {
 		for _, source := range sources {
 			definition, err := json.Marshal(source.Schema)
 			if err != nil {

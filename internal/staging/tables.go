@@ -32,7 +32,7 @@ func (s *Staging) KeepTables(ctx context.Context, tables project.Tables) error {
 	if err != nil || maps.EqualFunc(stored, tables, project.Table.Equal) {
 		return err
 	}
-	return s.db.Write(ctx, func(tx control.Tx) (err error) {
+	return s.write(ctx, func(tx control.Tx) (err error) {
 		for name, table := range tables {
 			if err == nil && !table.Equal(stored[name]) {
 				const keep = "insert into source_tables values ($1, $2) on conflict (name) do update set definition = excluded.definition"

@@ -9,7 +9,9 @@ import (
 	"sync"
 	"time"
 
+	"freshet/internal/cluster"
 	"freshet/internal/control"
+	"freshet/internal/lifecycle"
 	"freshet/internal/record"
 )
 
@@ -61,14 +63,17 @@ func (s *Staging) Mark(ctx context.Context, stream string) (mark Mark, err error
 	return mark, err
 }
 
+const lockStream = "insert into streams values ($1, 0, '', null) on conflict (name) do update set last_seal = streams.last_seal"
+
 // Write runs work under the stream's lock, and seals what it has appended. That is on disk when Write returns nil.
 func (s *Staging) Write(ctx context.Context, stream string, work func(*Writer) error) error {
 	w := &Writer{stream: stream, requests: map[string]*newest{}}
 	err := s.db.Write(ctx, func(tx control.Tx) error {
-		const lock = `insert into streams values ($1, 0, '', null) on conflict (name) do update set last_seal = streams.last_seal
-			returning last_seal, source_position, fresh_at`
+		const lock = lockStream + " returning last_seal, source_position, fresh_at"
 		if err := control.Select(tx, lock, stream).Into(ctx, &w.lastSeal, &w.Position, control.Time(&w.FreshAt)); err != nil {
 			return fmt.Errorf("locking stream %q: %w", stream, err)
+		} else if err := s.Member.FenceObject(ctx, tx, lifecycle.Stream(stream)); err != nil {
+			return err
 		}
 		w.Tx, w.now = tx, control.Now()
 		w.lastSeal = max(w.lastSeal, w.now.UnixMicro()) // so that a source's seals go on rising if it joins another stream
@@ -79,6 +84,7 @@ func (s *Staging) Write(ctx context.Context, stream string, work func(*Writer) e
 	})
 	for source := range w.requests { // after an error too, since a commit can happen and its answer be lost
 		s.OnChange(source)
+		s.Member.Tell(cluster.TopicData, source)
 	}
 	return err
 }

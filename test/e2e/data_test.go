@@ -5,10 +5,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-
-	"freshet/internal/control"
-	"freshet/internal/warehouse"
-	"freshet/internal/warehouse/enginetest"
 )
 
 func TestDataFilesHaveToBelongTogether(t *testing.T) {
@@ -73,31 +69,4 @@ func TestCheckComparesWithTheStoredData(t *testing.T) {
 		p.write(bookings) // which would be too narrow, had check stored anything
 		p.serve().expect("select max(amount) from bookings", `[["1.25"]]`)
 	})
-}
-
-func TestOneProcessHasADatabase(t *testing.T) {
-	site := enginetest.Postgres(t) // not in parallel, since it restarts PostgreSQL
-	s := newProject(t, site, bookings).serve()
-	s.push(records(1, 3))
-	enginetest.RestartPostgres(t)
-	s.push(records(4, 1))
-	engine := site.Engine(t)
-	eventually(t, "the server has claimed the database again", func() bool { return holdsClaim(t, engine) })
-
-	site.Dir = t.TempDir()
-	other := newProject(t, site, strings.ReplaceAll(bookings, "bookings", "sales"))
-	contains(t, other.run(1, serveArgs...), "another Freshet process", "FRESHET_URL")
-	other.run(0, "check")
-	s.push(records(5, 1))
-	s.expect("select count(*) from bookings", "[[5]]")
-	s.kill()
-	s = other.serve()
-	s.push("")
-	s.expect("select count(*) from sales", "[[5]]")
-}
-
-func holdsClaim(t *testing.T, engine warehouse.Engine) (held bool) {
-	const query = "select count(*) > 0 from pg_locks join pg_stat_activity using (pid) where locktype = 'advisory' and state = 'idle'"
-	must(t, engine.Read(t.Context(), func(from control.Reader) error { return control.Select(from, query).Into(t.Context(), &held) }))
-	return held
 }

@@ -147,21 +147,16 @@ chains:
       - command: [sh, -c, "echo second $FRESHET_RUN >> log; echo > begun; test -e done || exec sleep 600"]
 `)
 	must(t, syscall.Mkfifo(filepath.Join(p.Dir, "begun"), 0o600))
-	read := func(name string) string {
-		content, err := os.ReadFile(filepath.Join(p.Dir, name))
-		must(t, err)
-		return string(content)
-	}
 	s := p.serve()
-	read("begun")
+	p.read("begun")
 	p.run(0, "chain", "disable", "nightly")
 	s.stop()
 	contains(t, p.run(0, "status"), "run c-nightly-1 has been interrupted")
 	p.file("done", "")
 	s = p.serve()
-	read("begun")
+	p.read("begun")
 	equal(t, "the run", into[chain.Run](t, s.call(http.MethodGet, "/v1/runs/c-nightly-1?wait=1m", "")).Status, chain.Green)
-	equal(t, "the commands", strings.Join(strings.Split(read("log"), "\n")[:3], "; "), "first c-nightly-1; second c-nightly-1; second c-nightly-1")
+	equal(t, "the commands", strings.Join(strings.Split(p.read("log"), "\n")[:3], "; "), "first c-nightly-1; second c-nightly-1; second c-nightly-1")
 }
 
 func TestAStepThatCallsFreshetNeedsAServer(t *testing.T) {

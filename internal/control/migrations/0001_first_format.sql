@@ -73,9 +73,10 @@ create table package_entries (
     primary key (source, number)
 );
 
--- The drafts that are being written, or that a crash has left.
+-- The drafts that are being written, or that a member has left.
 create table open_drafts (
-    draft text primary key
+    draft text primary key,
+    member text not null
 );
 
 create table draft_parts (
@@ -191,6 +192,8 @@ create table chain_runs (
     ended_at bigint,
     cancels integer not null,
     steps text not null,
+    member text not null, -- that runs its steps; empty for none
+    server text not null, -- the name of the last one
     primary key (chain, number)
 );
 create index unfinished_runs on chain_runs (chain, number) where ended_at is null;
@@ -226,4 +229,32 @@ create table subscribers (
     notified bigint not null default -1,
     failure text not null default '',
     unique (store, born, name)
+);
+
+-- The processes that share a PostgreSQL database: see package cluster. It is seen by the database's clock.
+create table members (
+    id text primary key,
+    state text not null,
+    seen_at bigint not null,
+    about text not null
+);
+
+create table duties (
+    name text primary key,
+    member text not null references members on delete cascade
+);
+
+create table questions (
+    id text primary key,
+    asker text not null references members on delete cascade,
+    asked text not null,
+    errand text not null,
+    question text not null,
+    answer text
+);
+
+-- The number of the last plan that has touched each object.
+create table touched_objects (
+    name text primary key,
+    plan bigint not null
 );

@@ -130,7 +130,7 @@ func (s setUp) warnings() (found []finding) {
 
 // checkStream tries the replication connection, and looks for a gap.
 func (r *Reader) checkStream(ctx context.Context, conn *pgx.Conn) ([]finding, error) {
-	w, err := dialWire(ctx, r.Connection().URL)
+	w, err := dialWire(ctx, r.Connection().URL, nil)
 	if err != nil {
 		return []finding{{Blocked: source.Blocked{
 			Cause: "there is no replication connection: " + err.Error(), Remedy: "connect to the server itself, and not through a pooler",

@@ -61,7 +61,7 @@ func (s *session) advanceSlot(ctx context.Context) error {
 func (s *session) fetch(ctx context.Context, after, upTo pglogrepl.LSN) error {
 	const peek = `select data from pg_logical_slot_peek_binary_changes($1::text::name, $3::pg_lsn, null, 'proto_version', '1', 'publication_names', $4)
 		where data is null or (select confirmed_flush_lsn = $2::pg_lsn from pg_replication_slots where slot_name = $1::text)`
-	conn, err := connect(ctx, s.Connection().URL, nil)
+	conn, err := s.connect(ctx)
 	if err != nil {
 		return errFetched // the stream has its connection already
 	}

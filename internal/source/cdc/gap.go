@@ -24,7 +24,7 @@ func Gap(ctx context.Context, stream source.Stream) (*source.Blocked, error) {
 		return nil, err
 	}
 	defer postgres.Close(conn)
-	wire, err := dialWire(ctx, stream.Connection().URL)
+	wire, err := dialWire(ctx, stream.Connection().URL, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -15,8 +15,8 @@ import (
 
 // inSession opens a session for use. If anew is true and there is a gap, the stream begins again.
 func (r *Reader) inSession(ctx context.Context, anew bool, use func(context.Context, *session) error) (err error) {
-	s := &session{Reader: r, calls: make(chan func(context.Context) error), relations: map[uint32]*announced{}}
-	if s.catalog, err = connect(ctx, r.Connection().URL, nil); err != nil {
+	s := &session{Reader: r, label: r.newSessionName(), calls: make(chan func(context.Context) error), relations: map[uint32]*announced{}}
+	if s.catalog, err = s.connect(ctx); err != nil {
 		return err
 	}
 	defer postgres.Close(s.catalog)
@@ -25,7 +25,10 @@ func (r *Reader) inSession(ctx context.Context, anew bool, use func(context.Cont
 			err = r.explain(ctx, err)
 		}
 	}()
-	if s.wire, err = dialWire(ctx, r.Connection().URL); err != nil {
+	if err = s.takeOver(ctx); err != nil {
+		return err
+	}
+	if s.wire, err = dialWire(ctx, r.Connection().URL, s.identify); err != nil {
 		return err
 	}
 	defer s.wire.close()
@@ -37,7 +40,7 @@ func (r *Reader) inSession(ctx context.Context, anew bool, use func(context.Cont
 	if err != nil {
 		return err
 	}
-	s.pool = newPool(r.Connection().URL)
+	s.pool = newPool(s.connect)
 	inner, cancel := context.WithCancel(ctx)
 	defer func() {
 		cancel()
@@ -53,6 +56,7 @@ func (s *session) end(ctx context.Context, cause error) {
 		_ = errors.Join(t.endCopy(ctx), t.backlog.clear(ctx)) // what is left goes when the project is next opened
 	}
 	s.tell()
+	s.fallSilent()
 	if !errors.Is(cause, source.ErrOutdated) {
 		cause = errAskAgain
 	}
@@ -106,6 +110,9 @@ func (s *session) beginStream(ctx context.Context, system string) (mark staging.
 	}
 	mark.Position = position{system, start}.String()
 	return mark, s.Staging.Write(ctx, s.name(), func(w *staging.Writer) error {
+		if w.Position != "" {
+			return s.overtaken()
+		}
 		w.Mark = mark
 		return nil
 	})

@@ -14,9 +14,9 @@ const poolSize = 4
 
 type pool struct{ *puddle.Pool[*pgx.Conn] }
 
-func newPool(url string) pool {
+func newPool(connect func(context.Context) (*pgx.Conn, error)) pool {
 	p, _ := puddle.NewPool(&puddle.Config[*pgx.Conn]{ // it fails only without a size
-		Constructor: func(ctx context.Context) (*pgx.Conn, error) { return connect(ctx, url, nil) },
+		Constructor: connect,
 		Destructor:  postgres.Close,
 		MaxSize:     poolSize,
 	})

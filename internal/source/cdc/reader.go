@@ -19,10 +19,12 @@ type Reader struct {
 	turn   chan struct{} // is held during a session
 	asking chan *load    // which takes these
 
-	mutex   sync.Mutex
-	known   map[string]tableState // nil until it is first needed
-	freshAt time.Time
-	waiting string // what all copies wait for
+	mutex    sync.Mutex
+	known    map[string]tableState // nil until it is first needed
+	freshAt  time.Time
+	position string
+	knownAt  time.Time // the zero time while a session keeps these up
+	waiting  string    // what all copies wait for
 
 	measuring  sync.Mutex
 	retained   int64
@@ -81,7 +83,7 @@ func (r *Reader) explain(ctx context.Context, err error) error {
 func (s *session) tell() {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if s.Reader.freshAt = s.stagedFreshAt; s.known == nil {
+	if s.Reader.freshAt, s.knownAt = s.stagedFreshAt, (time.Time{}); s.known == nil {
 		s.known = map[string]tableState{}
 	}
 	for _, t := range s.tables {
@@ -91,6 +93,12 @@ func (s *session) tell() {
 		}
 		s.known[t.Name] = state
 	}
+}
+
+func (s *session) fallSilent() {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.knownAt, s.position = time.Now(), s.stored.String()
 }
 
 func (r *Reader) waitFor(what string) {
@@ -120,9 +128,10 @@ func (r *Reader) State(ctx context.Context, name string) (source.State, error) {
 	return state, nil
 }
 
-// recall reads what is stored, unless a session has said how things stand.
+// recall reads what is stored, unless a session has said how things stand. Another server may have one since.
 func (r *Reader) recall(ctx context.Context) error {
-	if r.known != nil {
+	const keptFor = 200 * time.Millisecond
+	if r.known != nil && (r.knownAt.IsZero() || time.Since(r.knownAt) < keptFor || !r.Staging.Member.DB.IsShared()) {
 		return nil
 	}
 	mark, err := r.Staging.Mark(ctx, r.name())
@@ -133,7 +142,10 @@ func (r *Reader) recall(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.known, r.freshAt = map[string]tableState{}, mark.FreshAt
+	if r.knownAt = time.Now(); r.known != nil && mark.Position == r.position && !mark.FreshAt.After(r.freshAt) {
+		return nil
+	}
+	r.known, r.freshAt, r.position = map[string]tableState{}, mark.FreshAt, mark.Position
 	for name, standing := range standings {
 		r.known[name] = tableState{standing: standing}
 	}

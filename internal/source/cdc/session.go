@@ -20,6 +20,7 @@ const patience = time.Minute
 // log's transactions, so what it stages is always a state that the database has had. Copies reach it through call.
 type session struct {
 	*Reader
+	label   string // see takeover.go
 	catalog *pgx.Conn
 	wire    *wire
 	tables  []*table

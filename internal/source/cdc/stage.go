@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"freshet/internal/problem"
 	"freshet/internal/source"
 	"freshet/internal/staging"
 )
@@ -44,6 +43,8 @@ func (s *session) stageAt() time.Time {
 	switch {
 	case slices.ContainsFunc(s.tables, func(t *table) bool { return t.unsaved }) || len(s.finishedCopies()) > 0:
 		return s.stagedAt
+	case s.reached == s.stored.lsn && s.Staging.Member.HasCompany(): // the others have only the stored freshness
+		return s.stagedAt.Add(idleEvery)
 	case s.reached == s.stored.lsn:
 		return time.Time{}
 	case s.serverWaits || s.taken > mostSealed || slices.ContainsFunc(s.loads, func(l *load) bool { return s.stored.lsn < l.mark && l.mark <= s.reached }):
@@ -76,7 +77,7 @@ func (s *session) stage(ctx context.Context) error {
 	next := position{s.stored.system, s.reached}
 	err := s.Staging.Write(ctx, s.name(), func(w *staging.Writer) error {
 		if w.Position != s.stored.String() {
-			return problem.New(problem.Unavailable, "another process is reading connection %q", s.Connection().Name)
+			return s.overtaken()
 		}
 		w.Mark = staging.Mark{Position: next.String(), FreshAt: s.freshAt}
 		for _, t := range s.tables {

@@ -44,9 +44,12 @@ func (c *chunk) next() []byte {
 	return message
 }
 
-func dialWire(ctx context.Context, url string) (w *wire, err error) {
+func dialWire(ctx context.Context, url string, identify func(*pgconn.Config)) (w *wire, err error) {
 	w = &wire{spare: make(chan chunk, chunksAhead), answer: make(chan struct{}, 1)}
 	w.conn, err = connect(ctx, url, func(config *pgconn.Config) {
+		if identify != nil {
+			identify(config)
+		}
 		config.RuntimeParams["replication"] = "database"
 		dial := config.DialFunc
 		config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {

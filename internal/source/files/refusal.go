@@ -39,6 +39,13 @@ func (l *Loader) noteObstacle(err error) (changed bool) {
 	return changed
 }
 
+// forgetPassingObstacle ends a watch. The next may be on another server, and this one would not learn what it finds.
+func (l *Loader) forgetPassingObstacle() {
+	if _, obstacle := l.lastRefusal(); l.staging.Member.HasCompany() && !errors.As(obstacle, new(badContent)) {
+		l.noteObstacle(nil)
+	}
+}
+
 // lastRefusal is nil unless the last load of all matching files stopped at one.
 func (l *Loader) lastRefusal() (last *refusal, obstacle error) {
 	l.mutex.Lock()

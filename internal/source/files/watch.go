@@ -30,6 +30,7 @@ func (l *Loader) HasPath() bool { return l.settings.Path.Value != "" }
 func (l *Loader) Watch(ctx context.Context, enough <-chan struct{}, events *Events) {
 	w := &watch{Loader: l, wake: make(chan struct{}, 1), enough: enough}
 	defer events.leave(w)
+	defer l.forgetPassingObstacle()
 	w.run(ctx, events.join(w))
 }
 

@@ -75,6 +75,7 @@ func (r *reader) read(ctx context.Context, why source.Manner) (err error) {
 	}
 	defer r.service.close() // the cookies and the OAuth token stay
 	defer r.copying.Store(nil)
+	r.inStep = r.inStep && !r.stream.Staging.Member.HasCompany() // another server may have read since
 	for again := true; again; {
 		e := &extraction{reader: r, why: why, draft: r.stream.Staging.NewDraft(r.Source), rows: newRowReader(r.Spec)}
 		err = errors.Join(e.run(ctx), e.draft.Discard(context.WithoutCancel(ctx)))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"sync"
 
+	"freshet/internal/cluster"
 	"freshet/internal/format"
 	"freshet/internal/project"
 	"freshet/internal/staging"
@@ -70,7 +71,18 @@ func (r *Receiver) PushSOAP(body []byte, charset, key string) (_ Receipt, operat
 	return receipt, operation, err
 }
 
-func (r *Receiver) stage(body []byte, key string, decode func(*format.Layout, []byte) (format.Decoded, error)) (Receipt, error) {
+type decoder func(*format.Layout, []byte) (format.Decoded, error)
+
+// stage decodes the body again if another server has changed the source meanwhile.
+func (r *Receiver) stage(body []byte, key string, decode decoder) (receipt Receipt, _ error) {
+	err := r.staging.Member.Patiently(context.Background(), func() (err error) {
+		receipt, err = r.stageOnce(body, key, decode)
+		return err
+	})
+	return receipt, err
+}
+
+func (r *Receiver) stageOnce(body []byte, key string, decode decoder) (Receipt, error) {
 	r.definition.RLock()
 	defer r.definition.RUnlock()
 	if r.retired != nil {
@@ -104,10 +116,12 @@ func (r *Receiver) commitWhileQueued() {
 		if len(group) == 0 {
 			return
 		}
-		ctx := context.Background()
+		ctx, stop := r.staging.Member.During(context.Background())
 		err := r.staging.Write(ctx, r.source.Stream, func(w *staging.Writer) error {
 			return (&commit{Receiver: r, writer: w}).stage(ctx, group)
 		})
+		err = cluster.Explain(ctx, err)
+		stop()
 		for _, p := range group {
 			if err != nil {
 				p.receipt, p.err = Receipt{}, err
