@@ -16,6 +16,7 @@ type chart struct {
 	X      []float64     `json:"x"`
 	Labels []string      `json:"labels"` // the first column, exactly
 	Series []chartSeries `json:"series"`
+	Shown  int           `json:"shown"` // the series that is drawn at first
 	Cut    bool          `json:"-"`
 }
 
@@ -63,7 +64,17 @@ func chartOf(g grid) *chart {
 	if len(c.Series) == 0 || len(c.X) < 2 {
 		return nil
 	}
+	if c.Kind == "category" {
+		c.Shown = max(slices.IndexFunc(c.Series, chartSeries.isSorted), 0)
+	}
 	return c
+}
+
+// isSorted tells the column by which a query has ranked its rows.
+func (s chartSeries) isSorted() bool {
+	values := where(s.Values, func(value *float64) bool { return value != nil })
+	return slices.IsSortedFunc(values, func(a, b *float64) int { return cmp.Compare(*a, *b) }) ||
+		slices.IsSortedFunc(values, func(a, b *float64) int { return cmp.Compare(*b, *a) })
 }
 
 func numberIn(c cell) *float64 {

@@ -73,6 +73,7 @@ on("htmx:before:request", ({ target }) => {
 
 on("htmx:after:settle", ({ target, detail }) => {
   if (target.id === "dialog") target.showModal();
+  detail.newContent.find((node) => node.id === "editor")?.querySelector("[autofocus]")?.select();
   if (target.id === "notices") {
     for (const notice of detail.newContent.filter((node) => node.matches?.(".good, .quiet"))) setTimeout(() => notice.remove(), 8000);
   }

@@ -53,9 +53,8 @@ function overTime(element, least, word, wordTick, lines) {
 }
 
 function chart(element) {
-  const { axis, kind, x, labels, series } = JSON.parse(element.dataset.chart);
+  const { axis, kind, x, labels, series, shown } = JSON.parse(element.dataset.chart);
   const bars = kind === "category";
-  const names = ["accent", "good", "warn", "bad", "dim"];
   const label = (i, most) => (labels[i]?.length > most ? `${labels[i].slice(0, most - 1)}…` : (labels[i] ?? ""));
   const categories = {
     space: 70,
@@ -82,9 +81,9 @@ function chart(element) {
       series: [
         { label: axis, value: (_, __, ___, i) => label(i, 60) },
         ...series.map((one, i) => ({
-          ...line(element, one.name, names[i % names.length]),
-          ...(bars && { paths: uPlot.paths.bars({ size: [0.6, 56] }), fill: colour(element, names[i % names.length], 70), width: 0 }),
-          show: i === series.length - 1,
+          ...line(element, one.name, "accent"),
+          ...(bars && { paths: uPlot.paths.bars({ size: [0.6, 56] }), fill: colour(element, "accent", 70), width: 0 }),
+          show: i === shown,
           value: (_, __, ___, row) => one.texts[row] ?? "",
         })),
       ],
