@@ -110,7 +110,7 @@ func transferProblem(t daemon.TransferStatus, add func(Problem)) {
 	case daemon.Red, daemon.Failing:
 		p.Gravity = Failure
 	case "current", "behind", "due", daemon.Copying, daemon.Paused:
-		p.State = "errors"
+		p.State, p.Cause = "errors", "the error stack has "+humanize.Comma(t.Failed)+" failed and "+counted(t.Held, "held record")
 	}
 	add(p)
 }

@@ -99,8 +99,11 @@ func logChanges(changes []plan.Change, by string) {
 
 // Edited implements api.Changer.
 func (a *App) Edited() bool {
-	spec, err := project.Read(a.opened.Dir)
 	running := a.Transfers().Plan
+	if running.Project.IsUntouched() {
+		return false
+	}
+	spec, err := project.Read(a.opened.Dir)
 	if err == nil {
 		spec, err = spec.With(running.Project.Tables)
 	}

@@ -37,6 +37,8 @@ type Project struct {
 	Notes       Mistakes // what a user should know, though it is no mistake
 
 	files           []node
+	contents        map[string][]byte // of the files, by name
+	includes        []Text
 	outline         *Project
 	outlineMistakes Mistakes
 	dotenv          map[string]string

@@ -23,6 +23,7 @@ func Read(dir string) (*Project, error) {
 		return nil, err
 	}
 	r := newReader(&Project{Dir: dir, Timezone: time.UTC, Limits: DefaultLimits, Retention: DefaultRetention, Alerts: defaultAlerts})
+	r.project.contents = map[string][]byte{}
 	root, readable := r.parseFile(FileName)
 	if !readable {
 		return nil, r.mistakes.Err()
@@ -30,7 +31,8 @@ func Read(dir string) (*Project, error) {
 	r.readDotenv()
 	p := r.project
 	p.files = []node{root}
-	for _, file := range r.expand(r.readTop(root)) {
+	p.includes = r.readTop(root)
+	for _, file := range r.expand(p.includes) {
 		included, ok := r.parseFile(file)
 		r.read(included, r.sections())
 		readable, p.files = readable && ok, append(p.files, included)
@@ -114,6 +116,7 @@ func (r *reader) parseFile(file string) (root node, ok bool) {
 	case err != nil:
 		r.fail(Place{File: file}, "the file cannot be read: %v", errors.Unwrap(err))
 	default:
+		r.project.contents[file] = content
 		root, mistake := parseYAML(file, content)
 		if mistake == nil {
 			return root, true
