@@ -124,7 +124,7 @@ func TestTheMonitorsListsOnEachEngine(t *testing.T) {
 				equal(t, text+" is at "+path, strings.Contains(body, text), false)
 			}
 		}
-		for _, body := range []string{records(1, 2), records(3, 60) + booking("70", "A", "x") + `{"id": "y"}`, records(100, 1)} {
+		for _, body := range []string{records(1, 2), records(3, 60) + bookingOf("70", "A", "x") + `{"id": "y"}`, records(100, 1)} {
 			s.call(http.MethodPost, "/v1/sources/web/close", "{}")
 			s.push(body)
 		}

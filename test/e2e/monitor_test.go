@@ -48,7 +48,7 @@ chains:
 
 const exactID = "9007199254740993"
 
-func booking(id, agency, amount string) string {
+func bookingOf(id, agency, amount string) string {
 	text, _ := json.Marshal(map[string]any{"id": json.Number(id), "agency": agency, "amount": amount})
 	return string(text) + "\n"
 }
@@ -99,7 +99,7 @@ func mendingAStop(b *tab, _ *project, s *server) {
 	b.click("#row-web button", "Stop")
 	b.confirm("Stop", "stopped")
 	b.sees("#unassigned", "web")
-	s.call(http.MethodPost, pushPath, booking("1", "Oslo", "10")+booking(exactID, hostile, "20"))
+	s.call(http.MethodPost, pushPath, bookingOf("1", "Oslo", "10")+bookingOf(exactID, hostile, "20"))
 	b.press("go")
 	b.sees("h1", "Data is not fresh")
 	b.sees(".node.transfer", "web", "stopped")
@@ -117,7 +117,7 @@ func mendingAStop(b *tab, _ *project, s *server) {
 
 func mendingRecords(b *tab, _ *project, s *server) {
 	b.open("/")
-	s.push(booking(exactID, hostile, hostile) + booking(exactID, hostile, "31") + booking("2", "\nRome", "-2") + booking("3", "Rome", "-3") + booking("4", "Rome", "-4"))
+	s.push(bookingOf(exactID, hostile, hostile) + bookingOf(exactID, hostile, "31") + bookingOf("2", "\nRome", "-2") + bookingOf("3", "Rome", "-3") + bookingOf("4", "Rome", "-4"))
 	b.click(".trouble a", "Open error stack") // which the page has come to show by itself
 	b.sees(".groups a", "3", "positive")
 	b.sees("#entries tr", exactID, hostile, "failed")
@@ -142,7 +142,7 @@ func mendingRecords(b *tab, _ *project, s *server) {
 	b.confirm("Discard 1 record", "Discarded 1 record")
 	b.click("button", "Edit all")
 	b.sees("#question", "Edit 1 record")
-	s.push(booking("5", "Rome", "-5")) // after the question, so it is no part of the answer
+	s.push(bookingOf("5", "Rome", "-5")) // after the question, so it is no part of the answer
 	b.holds(`document.querySelector('[name=field]').value = 'amount'`)
 	b.fill("dialog [name=value]", "4")
 	b.confirm("Change 1 record", "Changed 1 record")
@@ -150,7 +150,7 @@ func mendingRecords(b *tab, _ *project, s *server) {
 	b.told("1 applied, 1 failed")
 	s.expect("select id from bookings where agency = 'Rome'", "[[4]]")
 	b.sees("#log tr", "owner", "discard")
-	s.push(booking("6", "Rome", hostile))
+	s.push(bookingOf("6", "Rome", hostile))
 }
 
 func loadingAndUndoing(b *tab, p *project, s *server) {
@@ -210,7 +210,7 @@ func mendingAChain(b *tab, _ *project, s *server) {
 	b.open("/chains")
 	b.click("button", "Run now")
 	b.sees("#step-late", "red")
-	s.push(booking("77", "Oslo", "7"))
+	s.push(bookingOf("77", "Oslo", "7"))
 	b.click("#run button", "Resume")
 	b.told("goes on")
 	b.sees("#step-never", "red")
