@@ -128,7 +128,6 @@ func mendingRecords(b *tab, _ *project, s *server) {
 	b.told("2 applied")
 	s.expect("select amount, agency = '"+strings.ReplaceAll(hostile, "'", "''")+"' from bookings where id = "+exactID, `[["31.00",true]]`)
 
-	// The focus has moved on to the next record.
 	b.click("#entries td button", "Edit")
 	b.fill(`[data-name="set.amount"]`, "2")
 	b.click("#editor button", "Save and retry")
@@ -136,6 +135,7 @@ func mendingRecords(b *tab, _ *project, s *server) {
 	s.expect("select agency, amount from bookings where id = 2", `[["\nRome","2.00"]]`)
 
 	b.click(".groups a", "positive")
+	b.sees(".groups a[aria-current]", "positive")
 	b.sees("#entries h2", "2 records")
 	b.press("jjx")
 	b.click("button", "Discard selected")
@@ -166,6 +166,7 @@ func loadingAndUndoing(b *tab, p *project, s *server) {
 	b.click("#requests a", "t-counter-1")
 	b.sees(".steps li", "Activate", "2")
 	b.click("a", "s-counter-1")
+	b.sees("h1", "s-counter-1")
 	b.click("button", "Undo")
 	b.sees("dialog .card", "bookings", "1 updated", "1 deleted", "Bern")
 	s.expect("select count(*) from bookings where agency = 'Bern'", "[[2]]")
@@ -175,7 +176,9 @@ func loadingAndUndoing(b *tab, p *project, s *server) {
 }
 
 func lookingAtRecords(b *tab, _ *project, _ *server) {
-	b.press("/book\r")
+	b.press("/")
+	b.fill("#find:focus", "book")
+	b.press("\r")
 	b.click(".tabs a", "Rows")
 	b.fill("#filter", "nothing > 1")
 	b.press("\r")
@@ -202,7 +205,8 @@ func lookingAtRecords(b *tab, _ *project, _ *server) {
 
 	b.press(kb.Escape + "gt")
 	b.sees("h1", "Transfers")
-	b.press("fcount")
+	b.press("f")
+	b.fill("#filter:focus", "count")
 	b.holds(`document.querySelectorAll('tbody tr').length == 1 && document.activeElement.value == 'count'`)
 }
 
