@@ -17,6 +17,7 @@ import (
 	"context"
 	"crypto/rand"
 	"database/sql"
+	"encoding/json"
 	"errors"
 	"net/url"
 	"os"
@@ -131,7 +132,10 @@ func (m *Member) Leave() error {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()
-	_, _ = m.pulse.ExecContext(ctx, statements.Render("leave", nil), m.ID) // if that fails, its lease runs out
+	m.mutex.Lock()
+	self, _ := json.Marshal(m.self) // it holds nothing that JSON cannot
+	m.mutex.Unlock()
+	_, _ = m.pulse.ExecContext(ctx, statements.Render("leave", nil), m.ID, string(self)) // if that fails, its lease runs out
 	m.tell(topicMembers, "")
 	m.flush(ctx)
 	return errors.Join(m.pulse.Close(), m.post.Close())

@@ -24,7 +24,7 @@ select {{template "plan"}} from entered
 {{end}}
 
 {{define "leave"}}
-update members set state = 'left', seen_at = {{template "now"}} where id = $1
+update members set state = 'left', seen_at = {{template "now"}}, about = $2 where id = $1
 {{end}}
 
 {{define "members"}}

@@ -31,6 +31,7 @@ type about struct {
 	URL       string    `json:"url"`     // empty for a command
 	Willing   bool      `json:"willing"` // to have duties
 	Plan      int64     `json:"plan"`
+	Doubts    int       `json:"doubts"`  // see Doubt
 	Differs   string    `json:"differs"` // why it cannot follow the latest plan
 }
 
@@ -88,6 +89,20 @@ func (v view) String() string {
 	}
 	return text
 }
+
+// castsDoubt reports whether, since an earlier view, another member may have left something half done.
+func (v view) castsDoubt(earlier view, self string) bool {
+	return slices.ContainsFunc(v.members, func(now member) bool {
+		var was member
+		if i := slices.IndexFunc(earlier.members, func(m member) bool { return m.id == now.id }); i >= 0 {
+			was = earlier.members[i]
+		}
+		return now.id != self && (now.Doubts > was.Doubts || now.state == gone && was.state != gone)
+	})
+}
+
+// Doubt says that a command may have been cut short between two commits. It goes with the lease, so it cannot get lost.
+func (m *Member) Doubt() { m.say(func() { m.self.Doubts++ }) }
 
 func (v view) owners() map[string]string {
 	owners := map[string]string{}

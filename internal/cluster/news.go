@@ -21,6 +21,8 @@ const (
 	TopicData Topic = "data"
 	// TopicView is heard when members, duties or the latest plan have changed.
 	TopicView Topic = "view"
+	// TopicDoubt is heard when another member has died, or has called Doubt.
+	TopicDoubt Topic = "doubt"
 	// TopicNone is never heard, so whoever follows it only looks from time to time.
 	TopicNone Topic = "none"
 

@@ -90,6 +90,7 @@ func (p *pulse) lose() {
 			slog.Warn("this process is out of touch with PostgreSQL, and has stopped its work for others to take over")
 			p.endTerm(ErrOutOfTouch)
 			control.Sever(p.ID, time.Now())
+			p.self.Doubts++
 			p.term, p.allowed, p.breaks = nil, min(p.allowed, p.self.Plan), p.breaks+1
 		}
 	})
@@ -118,7 +119,7 @@ func (p *pulse) once(ctx context.Context) (unfinished bool, _ error) {
 		return true, nil
 	}
 	p.expiry.Reset(rest)
-	var moved bool
+	var moved, doubtful bool
 	p.edit(func() {
 		if p.term == nil {
 			if p.term, p.endTerm = context.WithCancelCause(context.Background()); p.ended > 0 {
@@ -126,11 +127,14 @@ func (p *pulse) once(ctx context.Context) (unfinished bool, _ error) {
 			}
 		}
 		next := view{members, latest}
-		moved = next.String() != p.view.String()
+		moved, doubtful = next.String() != p.view.String(), next.castsDoubt(p.view, p.ID)
 		p.view, p.ended = next, number
 	})
 	if moved {
 		p.Hear(TopicView, "")
+	}
+	if doubtful {
+		p.Hear(TopicDoubt, "")
 	}
 	return unfinished, p.takeShare(ctx)
 }

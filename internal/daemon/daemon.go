@@ -58,6 +58,8 @@ func New(transfers *transfer.Runner, queries *query.Service, readers Readers, ro
 	d := (&Daemon{shared: &shared{roster: roster, member: roster.member, Hooks: hooks}}).Succeed(transfers, queries, readers, nil)
 	d.offerErrands()
 	d.member.Listen(cluster.TopicData, d.announcer())
+	all := d.shared
+	d.member.Listen(cluster.TopicDoubt, func(string) { all.recoverHere() })
 	transfers.Staging.OnChange = d.announcer()
 	return d
 }
