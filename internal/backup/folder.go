@@ -122,6 +122,7 @@ func Save(ctx context.Context, dir string, open func() (io.ReadCloser, error)) (
 	if err := s.unpack(ctx, tar.NewReader(stream)); err != nil {
 		return nil, fmt.Errorf("no backup was made: %w", err)
 	}
+	_, _ = io.Copy(io.Discard, stream) // or the server would take its last bytes for a failure
 	return &s.Folder, nil
 }
 

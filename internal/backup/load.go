@@ -2,7 +2,6 @@ package backup
 
 import (
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"maps"
@@ -26,6 +25,10 @@ func (l *loader) load(ctx context.Context, chosen func(Table) bool) error {
 	if err != nil {
 		return err
 	}
+	indexes, err := l.dropIndexes(ctx, tables)
+	if err != nil {
+		return err
+	}
 	const mostAtOnce = 4
 	group, loading := errgroup.WithContext(ctx)
 	group.SetLimit(min(runtime.GOMAXPROCS(0), mostAtOnce))
@@ -39,7 +42,10 @@ func (l *loader) load(ctx context.Context, chosen func(Table) bool) error {
 			})
 		}
 	}
-	return group.Wait()
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return l.buildIndexes(ctx, tables, indexes)
 }
 
 // targets finds each table's place, and creates those that no definition accounts for, such as the keys of an erasure.
@@ -100,26 +106,33 @@ func (l *loader) loadPart(ctx context.Context, t Table, part Part, target *table
 		return l.Staging.Write(ctx, func(tx control.Tx) error { return insertRows(ctx, tx, t, target, batch) })
 	}
 	return l.Warehouse.Write(ctx, nil, func(tx warehouse.Tx) error {
-		const work = "_restored"
-		if err := tx.Load(ctx, work, batch.Columns, batch); err != nil {
-			return err
-		}
-		var typed []string
-		for _, column := range t.Columns {
-			name := sqltext.Name(column.Name)
-			typed = append(typed, tx.Dialect().Cast(name, column.Type)+" as "+name)
-		}
-		names, values, derived := nameList(t.Columns), nameList(t.Columns), l.derived(t)
-		for _, name := range slices.Sorted(maps.Keys(derived)) {
-			names, values = names+", "+name, values+", "+derived[name]
-		}
-		const insert = "insert into %s (%s) select %s from (select %s from %s) typed"
-		rows, err := tx.Exec(ctx, fmt.Sprintf(insert, target, names, values, strings.Join(typed, ", "), work))
+		rows, err := l.insertBatch(ctx, tx, t, target, batch)
 		if err == nil && rows != int64(part.Rows) {
 			return fmt.Errorf("%s gave %d rows, and should have %d", part.File, rows, part.Rows)
 		}
 		return err
 	})
+}
+
+func (l *loader) insertBatch(ctx context.Context, tx warehouse.Tx, t Table, target *table, batch record.Batch) (int64, error) {
+	const work = "_restored"
+	derived := l.derived(t)
+	if copier, ok := tx.(warehouse.Copier); ok && len(derived) == 0 {
+		return copier.CopyInto(ctx, target.String(), batch)
+	} else if err := tx.Load(ctx, work, batch.Columns, batch); err != nil {
+		return 0, err
+	}
+	var typed []string
+	for _, column := range t.Columns {
+		name := sqltext.Name(column.Name)
+		typed = append(typed, tx.Dialect().Cast(name, column.Type)+" as "+name)
+	}
+	names, values := nameList(t.Columns), nameList(t.Columns)
+	for _, name := range slices.Sorted(maps.Keys(derived)) {
+		names, values = names+", "+name, values+", "+derived[name]
+	}
+	const insert = "insert into %s (%s) select %s from (select %s from %s) typed"
+	return tx.Exec(ctx, fmt.Sprintf(insert, target, names, values, strings.Join(typed, ", "), work))
 }
 
 // derived has the expressions for the columns that a backup leaves out.
@@ -136,19 +149,18 @@ func (l *loader) derived(t Table) map[string]string {
 func insertRows(ctx context.Context, tx control.Tx, t Table, target *table, batch record.Batch) error {
 	insert := fmt.Sprintf("insert into %s (%s) values (?%s)", target, nameList(t.Columns), strings.Repeat(", ?", len(t.Columns)-1))
 	values := make([]any, len(t.Columns))
-	var text []byte
 	for row := range batch.Len() {
 		for i, column := range t.Columns {
 			if values[i] = nil; batch.IsNull(i, row) {
 				continue
 			}
-			switch text = batch.AppendText(text[:0], i, row); column.Type.Kind {
+			switch column.Type.Kind {
 			case record.Bytes:
-				values[i], _ = base64.StdEncoding.AppendDecode([]byte{}, text)
+				values[i] = append([]byte{}, batch.Bytes(i, row)...) // nil would be NULL
 			case record.Boolean:
-				values[i] = string(text) == "true"
+				values[i] = string(batch.AppendText(nil, i, row)) == "true"
 			default:
-				values[i] = string(text)
+				values[i] = string(batch.AppendText(nil, i, row))
 			}
 		}
 		if _, err := tx.Exec(ctx, insert, values...); err != nil {

@@ -58,6 +58,9 @@ func (b Batch) IsNull(column, row int) bool {
 	return b.arrays[column] == nil || b.arrays[column].IsNull(row)
 }
 
+// Bytes gives a value of that type which is not NULL. It is the batch's own memory.
+func (b Batch) Bytes(column, row int) []byte { return b.arrays[column].(*array.Binary).Value(row) }
+
 // Arrow gives the chosen columns as an Arrow record batch.
 func (b Batch) Arrow(chosen []int) arrow.RecordBatch {
 	fields, arrays := make([]arrow.Field, len(chosen)), make([]arrow.Array, len(chosen))

@@ -9,6 +9,11 @@ import (
 	"freshet/internal/record"
 )
 
+// Copier is a Tx that can add a batch to a stored table without a work table between. Texts are cast to their columns' types.
+type Copier interface {
+	CopyInto(ctx context.Context, table string, batch record.Batch) (rows int64, _ error)
+}
+
 // Loader fills work tables with batches that have the same columns. It leaves out those that are NULL throughout, as
 // most of a package's are, and starts another table when a later batch has a value in one of them.
 type Loader struct {
