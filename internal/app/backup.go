@@ -11,6 +11,7 @@ import (
 
 	"freshet/internal/api"
 	"freshet/internal/backup"
+	"freshet/internal/cluster"
 	"freshet/internal/control"
 	"freshet/internal/daemon"
 	"freshet/internal/feed"
@@ -22,12 +23,17 @@ import (
 )
 
 func (a *App) databases() backup.Databases {
-	return backup.Databases{Staging: a.db, Warehouse: a.engine, Embedded: a.opened.Warehouse == ""}
+	return backup.Databases{Staging: a.db, Warehouse: a.engine}
 }
 
 // Backup implements api.Changer.
 func (a *App) Backup(ctx context.Context, to io.Writer) error {
-	return a.databases().Take(ctx, backup.Origin{Release: Version, Engine: plan.EngineOf(a.opened), Online: a.serving.Load()}, to)
+	servers, err := a.Servers(ctx)
+	if err != nil {
+		return err
+	}
+	online := a.serving.Load() || slices.ContainsFunc(servers, func(s cluster.Server) bool { return s.URL != "" && s.State != cluster.Lost })
+	return a.databases().Take(ctx, backup.Origin{Release: Version, Engine: plan.EngineOf(a.opened), Online: online}, to)
 }
 
 // Restored is what a restore has to report.

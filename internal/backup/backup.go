@@ -26,9 +26,10 @@ import (
 type Databases struct {
 	Staging   *control.DB
 	Warehouse warehouse.Engine
-	// Embedded is true if they are two. Otherwise the warehouse's connections reach all tables.
-	Embedded bool
 }
+
+// embedded reports whether they are two. Otherwise the warehouse's connections reach all tables.
+func (d Databases) embedded() bool { return !d.Staging.IsShared() }
 
 // local are the tables that say something about one database or its processes. A backup leaves them out, and a restore
 // leaves them alone. Every other table is copied.
@@ -110,7 +111,7 @@ func (d Databases) tables(ctx context.Context) (all []*table, err error) {
 		all, err = listTables(ctx, from, false)
 		return err
 	})
-	if err != nil || !d.Embedded {
+	if err != nil || !d.embedded() {
 		return all, err
 	}
 	staged, err := listTables(ctx, d.Staging, true)

@@ -112,7 +112,7 @@ func (d Databases) refuseData(ctx context.Context) error {
 		return err
 	}
 	remedy := "give warehouse: an empty database"
-	if d.Embedded {
+	if d.embedded() {
 		remedy = "move the folder .freshet away"
 	}
 	return d.Warehouse.Read(ctx, func(inWarehouse control.Reader) error {
@@ -163,7 +163,7 @@ func (d Databases) empty(ctx context.Context) error {
 		_, err = tx.Exec(ctx, script)
 		return err
 	})
-	if err != nil || !d.Embedded {
+	if err != nil || !d.embedded() {
 		return err
 	}
 	return d.Staging.Write(ctx, func(tx control.Tx) error {

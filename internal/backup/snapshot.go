@@ -15,7 +15,7 @@ type visitor func(control.Reader, []*table) error
 
 // snapshot visits the warehouse and then staging, as they both were at one moment.
 func (d Databases) snapshot(ctx context.Context, visit visitor) error {
-	if !d.Embedded {
+	if !d.embedded() {
 		return d.readWarehouse(ctx, visit)
 	}
 	return d.Staging.Snapshot(ctx, func(staging control.Reader, thaw func()) error {

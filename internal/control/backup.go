@@ -3,15 +3,10 @@ package control
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
+	"strings"
 	"time"
-
-	"freshet/internal/problem"
 )
-
-// lockBackup is the first key of an advisory lock, like lockMigration.
-const lockBackup = 0x66727362
 
 // A backup reads one snapshot for a long time. Whatever changes or rewrites tables would wait for that in the middle of
 // its work, and hold up everything behind it. So it waits before it begins. Neither side queues, so that one who waits
@@ -57,7 +52,7 @@ func (db *DB) awaitTurn(ctx context.Context, shared bool) (release func() error,
 
 func (db *DB) tryTurn(ctx context.Context, shared bool) (release func() error, _ error) {
 	switch {
-	case db.tablesWith != sqliteTablesWith:
+	case db.IsShared():
 		return db.tryAdvisory(ctx, shared)
 	case shared && db.backup.TryRLock():
 		return func() error { db.backup.RUnlock(); return nil }, nil
@@ -69,34 +64,23 @@ func (db *DB) tryTurn(ctx context.Context, shared bool) (release func() error, _
 }
 
 func (db *DB) tryAdvisory(ctx context.Context, shared bool) (release func() error, _ error) {
-	function := "pg_try_advisory_xact_lock"
+	try := "select pg_try_advisory_xact_lock(cast($1 as integer), cast($2 as integer))"
 	if shared {
-		function += "_shared"
+		try = strings.Replace(try, "_lock", "_lock_shared", 1)
 	}
-	conn, err := db.reader.Conn(ctx)
+	held, err := db.Hold(ctx)
 	if err != nil {
-		return nil, db.explain(err)
-	}
-	tx, err := conn.BeginTx(context.WithoutCancel(ctx), nil)
-	if err != nil {
-		return nil, errors.Join(db.explain(err), conn.Close())
-	}
-	release = func() error {
-		if errors.Join(tx.Rollback(), conn.Close()) != nil {
-			return problem.New(problem.Unavailable, "the connection to PostgreSQL was lost meanwhile; try again")
-		}
-		return nil
+		return nil, err
 	}
 	var free bool
-	try := fmt.Sprintf("select %s(%d, 0), set_config('idle_in_transaction_session_timeout', '0', true)", function, lockBackup)
-	if err = tx.QueryRowContext(ctx, try).Scan(&free, new(string)); err == nil && !free {
+	if err = Select(transaction{held.tx, db}, try, lockNamed, Lock{Name: "backup"}.key()).Into(ctx, &free); err == nil && !free {
 		err = ErrBackingUp
 	}
 	if err != nil {
-		_ = release() // it has no lock
+		_ = held.Release() // it has no lock
 		return nil, db.explain(err)
 	}
-	return release, nil
+	return held.Release, nil
 }
 
 // Snapshot runs work on one committed state of SQLite. Nothing is committed until work calls thaw, which it does after

@@ -141,7 +141,7 @@ func TestWhatHappensDuringABackupIsNotInIt(t *testing.T) {
 			}
 			return seen
 		}
-		before, stream := state(s), heldBackup(s)
+		before, elsewhere, stream := state(s), p.elsewhere(), heldBackup(s)
 
 		var waiting sync.WaitGroup
 		waiting.Go(func() { s.do("/v1/stores/people/erase", `{"where": "id = 1"}`) })
@@ -149,7 +149,9 @@ func TestWhatHappensDuringABackupIsNotInIt(t *testing.T) {
 		waiting.Go(func() { s.do("/v1/apply", "{}") })
 		s.push(records(2, 5))
 		s.do("/v1/requests/s-web-1/undo", "{}")
-		contains(t, p.run(0, "prune"), "paused")
+		if contains(t, p.run(0, "prune"), "paused"); p.URL != "" {
+			contains(t, elsewhere.run(0, "prune"), "paused")
+		}
 		s.expect("select (select count(*) from people), min(id) from bookings", `[[2,2]]`)
 
 		dir := t.TempDir()

@@ -2,7 +2,10 @@ package e2e
 
 import (
 	"errors"
+	"fmt"
+	"io"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -88,6 +91,31 @@ func storedPosition(t *testing.T, dir string) (lsn string) {
 		}
 	}
 	return lsn
+}
+
+func TestAChainGoesOnAtItsStepAfterAMove(t *testing.T) {
+	const yaml = bookings + `chains: {nightly: {steps: [{webhook: {url: "${URL}/first"}}, {webhook: {url: "${URL}/second"}}]}}`
+	var firsts, seconds atomic.Int64
+	reached := make(chan struct{})
+	hook := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if _, _ = io.Copy(io.Discard, r.Body); r.URL.Path == "/first" {
+			firsts.Add(1)
+		} else if seconds.Add(1) == 1 {
+			close(reached)
+			<-r.Context().Done()
+		}
+	}))
+	t.Cleanup(hook.Close)
+	p, up := embedded(t, yaml), newProject(t, enginetest.Postgres(t), yaml)
+	p.env, up.env = append(p.env, "URL="+hook.URL), append(up.env, "URL="+hook.URL)
+	s := p.serve()
+	s.do("/v1/chains/nightly/run", "{}")
+	<-reached
+	dir := p.backUp()
+	s.kill()
+	up.run(0, "restore", dir)
+	run := into[struct{ Status string }](t, up.serve().call(http.MethodGet, "/v1/runs/c-nightly-1?wait=30s", ""))
+	equal(t, "the run, and the calls of its steps", fmt.Sprint(run.Status, " ", firsts.Load(), seconds.Load()), "green 1 2")
 }
 
 func TestARestoreThatIsKilledIsRunAgain(t *testing.T) {
