@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
 	"freshet/internal/chain"
+	"freshet/internal/cluster"
 	"freshet/internal/daemon"
 	"freshet/internal/feed"
 	"freshet/internal/plan"
@@ -39,6 +41,9 @@ type Problem struct {
 func (s Status) Problems() []Problem {
 	var all []Problem
 	add := func(p Problem) { all = append(all, p) }
+	for _, server := range s.Servers {
+		serverProblem(server, add)
+	}
 	s.sourceProblems(add)
 	for _, t := range s.Transfers {
 		transferProblem(t, add)
@@ -98,6 +103,32 @@ func (s Status) sourceProblems(add func(Problem)) {
 	}
 	for _, stall := range stalls {
 		add(stall)
+	}
+}
+
+// ServerKind is that of a problem with one of the servers that share a warehouse.
+const ServerKind = "server"
+
+func serverProblem(s cluster.Server, add func(Problem)) {
+	p := Problem{Ref: plan.Ref{Kind: ServerKind, Name: s.Name}, Gravity: Attention, State: s.State}
+	if p.Cause, p.Remedy = TroubleOf(s); p.Cause != "" {
+		add(p)
+	}
+}
+
+// TroubleOf says what is amiss with a server, or nothing.
+func TroubleOf(s cluster.Server) (cause, remedy string) {
+	switch s.State {
+	case cluster.Differs:
+		return "its project differs from the one that has been applied (" + s.Differs + "), so it does no work",
+			"give it the same files and variables, and it follows by itself"
+	case cluster.Silent:
+		return "it does not answer", "the others take over its work within ten seconds"
+	case cluster.Lost:
+		return "it has been silent for " + (time.Duration(s.Silence) * time.Second).String() + ", and its work has been taken over",
+			"if it still runs, it joins again by itself; otherwise start it"
+	default:
+		return "", ""
 	}
 }
 

@@ -58,7 +58,7 @@ func (a *App) ready(ctx context.Context) error {
 
 // admit lets a server whose project differs say how things stand, and nothing else.
 func (a *App) admit(ctx context.Context, call string) (_ context.Context, stop func(), _ error) {
-	reports := slices.Contains([]string{"GET /v1/status", "GET /v1/daemons", "GET /metrics"}, call)
+	reports := slices.Contains([]string{"GET /v1/status", "GET /v1/outline", "GET /v1/daemons", "GET /metrics"}, call)
 	if err := a.member.Admit(ctx); err != nil && (!reports || errors.Is(err, cluster.ErrOutOfTouch)) {
 		return nil, nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"freshet/internal/api"
 	"freshet/internal/chain"
 	"freshet/internal/cluster"
 )
@@ -19,20 +20,9 @@ func runningServers(servers []cluster.Server) (running int64) {
 
 func serverProblems(servers []cluster.Server) (problems string) {
 	for _, s := range servers {
-		cause, remedy := "", ""
-		switch s.State {
-		case cluster.Differs:
-			cause = "its project differs from the one that has been applied (" + s.Differs + "), so it does no work"
-			remedy = "give it the same files and variables, and it follows by itself"
-		case cluster.Silent:
-			cause, remedy = "it does not answer", "the others take over its work within ten seconds"
-		case cluster.Lost:
-			cause = "it has been silent for " + seconds(s.Silence) + ", and its work has been taken over"
-			remedy = "if it still runs, it joins again by itself; otherwise start it"
-		default:
-			continue
+		if cause, remedy := api.TroubleOf(s); cause != "" {
+			problems += fmt.Sprintf("server %s: %s\n  %s\n", harmless(s.Name), harmless(cause), remedy)
 		}
-		problems += fmt.Sprintf("server %s: %s\n  %s\n", harmless(s.Name), harmless(cause), remedy)
 	}
 	return problems
 }

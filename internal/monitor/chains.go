@@ -21,7 +21,9 @@ func (v *visit) chains() error {
 		Filter string
 		Pager  pager
 	}{Filter: v.param("q")}
-	data.Chains, data.Pager = pageOf(v, where(p.Status.Chains, func(c chain.Overview) bool { return v.matches(c.Name) }), listSize)
+	data.Chains, data.Pager = pageOf(v, where(p.Status.Chains, func(c chain.Overview) bool {
+		return v.matches(c.Name, string(cmp.Or(c.Last, &chain.Run{}).Status))
+	}), listSize)
 	return v.show(page{"Chains", "/chains", true}, "chains", data)
 }
 

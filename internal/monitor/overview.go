@@ -6,6 +6,7 @@ import (
 
 	"freshet/internal/api"
 	"freshet/internal/chain"
+	"freshet/internal/cluster"
 	"freshet/internal/daemon"
 )
 
@@ -23,6 +24,7 @@ type overviewPage struct {
 	Rate, Lag        float64
 	Due              int64
 	Running, Daemons int
+	Working, Servers int // commands are none
 }
 
 func (v *visit) overview() error {
@@ -52,6 +54,8 @@ func (v *visit) overview() error {
 			data.Running++
 		}
 	}
+	servers := where(p.Status.Servers, func(s cluster.Server) bool { return s.URL != "" })
+	data.Servers, data.Working = len(servers), len(where(servers, func(s cluster.Server) bool { return s.State == cluster.Running }))
 	if data.Large {
 		hops, data.Pager = pageOf(v, troubledFirst(v.matching(hops)), mostHops)
 	}
@@ -122,6 +126,7 @@ func (v *visit) find() error {
 
 type daemonsPage struct {
 	Daemons    []daemonCard
+	Servers    []cluster.Server
 	Unassigned []*object
 	Filter     string
 	Every      string // the name that stands for all sources
@@ -133,7 +138,10 @@ func (v *visit) daemons() error {
 		return err
 	}
 	sources := troubledFirst(v.matching(p.all(sourceKind)))
-	data := daemonsPage{Every: everySource, Filter: v.param("q"), Unassigned: where(sources, func(o *object) bool { return o.Live && o.Daemon == nil })}
+	data := daemonsPage{
+		Every: everySource, Filter: v.param("q"), Servers: p.Status.Servers,
+		Unassigned: where(sources, func(o *object) bool { return o.Live && o.Daemon == nil }),
+	}
 	for _, d := range p.Status.Daemons {
 		own := where(sources, func(o *object) bool { return o.Daemon != nil && o.Daemon.Number == d.Number })
 		shown := min(len(own), mostOnCard)

@@ -140,6 +140,8 @@ func troubledFirst(objects []*object) []*object {
 func href(of plan.Ref) string {
 	if of.Name == "" {
 		return "/"
+	} else if of.Kind == api.ServerKind {
+		return "/daemons#servers"
 	}
 	return path(of.Kind+"s", of.Name)
 }

@@ -40,8 +40,11 @@ func (s *Sampler) Run(ctx context.Context) {
 	const shortestPause, longestCost = 2 * time.Second, 300 * time.Millisecond
 	for quietUntil := (time.Time{}); ; {
 		began, moving := time.Now(), false
-		if status, err := decode[daemon.Status](s.client.Get(ctx, "/v1/status")); err == nil { // the pages name a failure
-			moving = s.add(status, quietUntil, began)
+		if status, err := decode[api.Status](s.client.Get(ctx, "/v1/status")); err == nil { // the pages name a failure
+			if len(status.Servers) > 1 { // what the others move rings no bell here
+				quietUntil = time.Time{}
+			}
+			moving = s.add(status.Status, quietUntil, began)
 		}
 		cost := min(time.Since(began), longestCost)
 		select {

@@ -139,8 +139,8 @@ func (t tone) String() string { return [...]string{"quiet", "good", "busy", "war
 var tones = map[string]tone{
 	"current": good, "fresh": good, "green": good, "applied": good,
 	"open": busy, "running": busy, "queued": busy, "copying": busy, "behind": busy,
-	"stopped": warn, "waiting": warn, "held": warn, "cancelled": warn,
-	"red": bad, "failing": bad, "failed": bad, "paused": bad,
+	"stopped": warn, "waiting": warn, "held": warn, "cancelled": warn, "differs": warn, "silent": warn,
+	"red": bad, "failing": bad, "failed": bad, "paused": bad, "lost": bad,
 }
 
 // toneOf takes the state of anything.

@@ -8,6 +8,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"freshet/internal/warehouse/enginetest"
 )
 
 // visitor calls the monitor without a browser, and follows no redirect.
@@ -139,4 +141,22 @@ func TestTheMonitorsListsOnEachEngine(t *testing.T) {
 		shows("/sources/web/records?request=s-web-2", []string{"after=52"})
 		contains(t, v.send(http.MethodPost, "/do/discard?name=web&confirmed=yes", "").body, "no record is selected")
 	})
+}
+
+func TestTheMonitorShowsWhichServerRunsWhat(t *testing.T) {
+	site := enginetest.Postgres(t)
+	t.Parallel()
+	f := newFleet(t, site.URL, 2, bookings)
+	stale := f.ownerOf("web")
+	fresh := f.other(stale)
+	v := fresh.server().visit()
+	port := strings.TrimPrefix(stale.server().url, "http://127.0.0.1")
+	contains(t, v.send(http.MethodGet, "/", "").body, "Data is fresh", "2 of 2")
+	contains(t, v.send(http.MethodGet, "/daemons", "").body, "this one", "daemon 1", port+" · jobs")
+
+	fresh.write(strings.Replace(bookings, "agency: text", "agency: text\n      note: text", 1))
+	fresh.run(0, "apply")
+	for _, n := range f.nodes {
+		contains(t, n.server().visit().send(http.MethodGet, "/", "").body, "so it does no work", "/daemons#servers", "1 of 2")
+	}
 }

@@ -61,6 +61,13 @@ function chart(element) {
     incrs: [1, 2, 3, 5, 10, 20, 30],
     values: (_, ticks, __, space) => ticks.map((i) => label(i, Math.floor(space / 7))),
   };
+  const times = {
+    space: 120,
+    values(_, ticks, __, ___, step) {
+      const part = step >= 86400 ? [0, 10] : step >= 60 ? [0, 16] : step >= 1 ? [11, 19] : [11, 23];
+      return ticks.map((t) => new Date(t * 1000).toISOString().replace("T", " ").slice(...part));
+    },
+  };
   // Columns seldom share a scale, so one is drawn at a time. The legend switches, and has the exact values of all.
   const showOnly = (plot, chosen, { show }) => {
     if (show) plot.series.forEach((other, i) => i > 0 && i !== chosen && other.show && plot.setSeries(i, { show: false }, false));
@@ -77,7 +84,7 @@ function chart(element) {
         x: { time: kind === "time", ...(bars && { range: [-0.5, x.length - 0.5] }) },
         y: bars ? { range: (_, least, most) => [Math.min(least * 1.05, 0), Math.max(most * 1.05, 0) || (least < 0 ? 0 : 1)] } : {},
       },
-      axes: axes(element, bars ? categories : { size: 40 }, { values: (_, ticks) => ticks.map((v) => compact.format(v)) }),
+      axes: axes(element, { category: categories, time: times }[kind], { values: (_, ticks) => ticks.map((v) => compact.format(v)) }),
       series: [
         { label: axis, value: (_, __, ___, i) => label(i, 60) },
         ...series.map((one, i) => ({
