@@ -128,9 +128,10 @@ func (v *visit) refuse(err error) {
 		v.write(status, "notice", notice{Text: err.Error(), Tone: bad})
 		return
 	}
-	if status == http.StatusNotFound {
+	switch status {
+	case http.StatusNotFound:
 		title = "Not found"
-	} else if status == http.StatusForbidden {
+	case http.StatusForbidden:
 		title = "Not allowed"
 	}
 	v.write(status, "layout", v.layoutOf(page{Title: title}, "refusal", struct{ Title, Text string }{title, err.Error()}))
