@@ -185,7 +185,8 @@ func (s *Scheduler) nest(ctx, alive context.Context, call Call) (string, error) 
 			own := g.step(call.ID)
 			if g.owner != s.member.ID {
 				return errTakenOver
-			} else if own.Child == "" {
+			}
+			if own.Child == "" {
 				own.Child, err = s.trigger(ctx, tx, call.Name(), "run "+g.ID)
 			} else {
 				_, err = s.changeIn(ctx, tx, own.Child, func(_ control.Tx, child graph) error {

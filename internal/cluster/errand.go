@@ -195,7 +195,10 @@ func (m *Member) withdraw(id, asked string, unanswered bool) {
 	}
 	if try() != nil {
 		go func() {
-			for pause := lifecycle.NewBell(); pause.Wait(m.life, time.Now().Add(beatEvery)) && try() != nil; {
+			for pause := lifecycle.NewBell(); pause.Wait(m.life, time.Now().Add(beatEvery)); {
+				if try() == nil {
+					return
+				}
 			}
 		}()
 	}
