@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -41,6 +42,8 @@ type project struct {
 	enginetest.Site
 	t   *testing.T
 	env []string
+
+	under []string // a program that runs the commands, with its arguments
 }
 
 func newProject(t *testing.T, site enginetest.Site, yaml string) *project {
@@ -81,7 +84,8 @@ func (p *project) dataFile(name string) string { return filepath.Join(p.Dir, ".f
 func (p *project) data() enginetest.Site { return enginetest.Site{Dir: p.dataFile(""), URL: p.URL} }
 
 func (p *project) command(args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(p.t.Context(), "freshet", args...)
+	line := slices.Concat(p.under, []string{"freshet"}, args)
+	cmd := exec.CommandContext(p.t.Context(), line[0], line[1:]...)
 	cmd.Dir, cmd.Env = p.Dir, append(os.Environ(), p.env...)
 	return cmd
 }
