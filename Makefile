@@ -8,7 +8,7 @@ VERSION ?= $(shell git describe --tags --exact-match 2>/dev/null | sed 's/^v//' 
 	echo 0.1.0-dev$$(TZ=UTC git log -1 --date=format-local:%Y%m%d%H%M --format=.%cd.%h 2>/dev/null))
 RELEASE = go build -tags $(TAGS) -trimpath -ldflags '-s -w -X freshet/internal/app.Version=$(VERSION)' -o .cache/release/freshet ./cmd/freshet
 
-.PHONY: build install dist try-dist demo test quick kept lint bench
+.PHONY: build install dist try-dist demo test quick soak teeth kept lint bench
 
 build:
 	go build -tags $(TAGS) -o bin/freshet ./cmd/freshet
@@ -40,6 +40,18 @@ quick:
 # Writes the data of the present format, which later releases have to open and restore. A released one is never rewritten.
 kept:
 	go test -count=1 -tags $(TAGS) ./test/e2e -run TestTheDataOfEveryFormat -keep format-$(words $(wildcard internal/control/migrations/*.sql))-$(words $(wildcard internal/warehouse/migrations/*.sql))
+
+# The simulation at length, and then the binary through at least KILLS kills. See docs/guarantees.md.
+SEED ?= 1
+KILLS ?= 1000
+soak: build
+	scripts/install-test-servers
+	go test -count=1 -tags $(TAGS) -timeout 2h -v ./test/simulation -seed $(SEED) -deep -binary $(abspath bin/freshet) -kills $(KILLS)
+
+# Breaks Freshet in one way after another, and fails unless the tests notice each.
+teeth:
+	scripts/install-test-servers
+	go test -count=1 -timeout 1h -v ./test/simulation/teeth -bite
 
 lint: $(LINT)
 	go vet ./...
