@@ -26,7 +26,7 @@ func (s *session) backup() *cobra.Command {
 				return err
 			}
 			folder, err := backup.Save(c.Context(), args[0], func() (io.ReadCloser, error) {
-				response, err := connected.Stream(c.Context(), http.MethodPost, api.BackupPath, nil) //nolint:bodyclose // Save does
+				response, err := connected.Stream(c.Context(), http.MethodPost, api.BackupPath, nil)
 				if err != nil {
 					return nil, err
 				}

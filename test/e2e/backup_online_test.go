@@ -111,7 +111,7 @@ func heldBackup(s *server) io.ReadCloser {
 	must(s.t, conn.(*net.TCPConn).SetReadBuffer(256<<10))
 	_, err = fmt.Fprintf(conn, "POST /v1/backup HTTP/1.1\r\nHost: %s\r\nAuthorization: Bearer %s\r\n\r\n", conn.RemoteAddr(), s.token)
 	must(s.t, err)
-	response, err := http.ReadResponse(bufio.NewReader(conn), nil) //nolint:bodyclose // it is the caller's
+	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
 	must(s.t, err)
 	return response.Body
 }
