@@ -58,6 +58,7 @@ func TestABackupUnderLoadIsOneMoment(t *testing.T) {
 		s := p.serve()
 		var sent, acknowledged atomic.Int64
 		var pushers sync.WaitGroup
+		loaded := make(chan struct{})
 		pushing, stop := context.WithCancel(t.Context())
 		defer stop()
 		for range 3 {
@@ -65,11 +66,13 @@ func TestABackupUnderLoadIsOneMoment(t *testing.T) {
 				for pushing.Err() == nil { // each push changes the rows of others, and has one bad record
 					n := int(sent.Add(1))
 					s.push(records(n%50*10, 30) + fmt.Sprintf(`{"id": %d, "agency": "bad %[1]d", "amount": "x"}`, -n))
-					acknowledged.Add(1)
+					if acknowledged.Add(1) == 10 {
+						close(loaded)
+					}
 				}
 			})
 		}
-		eventually(t, "there is load", func() bool { return acknowledged.Load() > 10 })
+		<-loaded
 		least, dir, most := acknowledged.Load(), p.backUp(), sent.Load()
 		stop()
 		pushers.Wait()
