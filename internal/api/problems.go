@@ -111,13 +111,12 @@ const ServerKind = "server"
 
 func serverProblem(s cluster.Server, add func(Problem)) {
 	p := Problem{Ref: plan.Ref{Kind: ServerKind, Name: s.Name}, Gravity: Attention, State: s.State}
-	if p.Cause, p.Remedy = TroubleOf(s); p.Cause != "" {
+	if p.Cause, p.Remedy = troubleOf(s); p.Cause != "" {
 		add(p)
 	}
 }
 
-// TroubleOf says what is amiss with a server, or nothing.
-func TroubleOf(s cluster.Server) (cause, remedy string) {
+func troubleOf(s cluster.Server) (cause, remedy string) {
 	switch s.State {
 	case cluster.Differs:
 		return "its project differs from the one that has been applied (" + s.Differs + "), so it does no work",
@@ -155,7 +154,7 @@ func chainProblem(c chain.Overview, add func(Problem)) {
 		cause, _, _ := strings.Cut(step.Message, "\n")
 		add(Problem{
 			Ref: ref, Gravity: Failure, State: "red", Cause: fmt.Sprintf("run %s has failed at step %s: %s", run.ID, step.ID, cause),
-			Remedy: fmt.Sprintf("see freshet chain show %s, and skip the step; or mend the cause, then: freshet chain resume %[1]s", run.ID),
+			Remedy: fmt.Sprintf("see freshet chain show %s; mend the cause, then: freshet chain resume %[1]s; or skip the step", run.ID),
 		})
 	case c.Late:
 		add(Problem{
@@ -176,7 +175,9 @@ func subscriberProblems(one feed.Subscriber, add func(Problem)) {
 	if one.HoldsErased {
 		tell("erased keys are kept until it has confirmed their deletes", remove)
 	}
-	if one.Failure != "" {
+	if one.Failure != "" && !one.Notified {
+		tell("it is not notified: "+one.Failure, "to set it again: freshet feed notify "+one.Store+" "+one.Name+" URL")
+	} else if one.Failure != "" {
 		tell("it cannot be notified: "+one.Failure, "that is tried again; to change the URL: freshet feed notify "+one.Store+" "+one.Name+" URL")
 	}
 }
@@ -190,7 +191,7 @@ func (s Status) projectProblems(add func(Problem)) {
 		})
 	}
 	if s.Edited {
-		add(Problem{Ref: whole, State: "edited", Cause: "the project on disk differs from the one that the server runs", Remedy: "to take it: freshet apply"})
+		add(Problem{Ref: whole, State: "edited", Cause: "the project on disk differs from the one that the server runs", Remedy: "see freshet apply --dry-run, then: freshet apply"})
 	}
 	for _, note := range s.Notes {
 		add(Problem{Ref: whole, State: "note", Cause: note})

@@ -48,11 +48,11 @@ func describeApplied(applied api.Applied) string {
 	changes := count(int64(len(applied.Changes)), "change")
 	switch {
 	case len(applied.Changes) == 0:
-		return "Nothing has changed.\n" + serverProblems(applied.Differing)
+		return "Nothing has changed.\n" + describeProblems(api.Status{Servers: applied.Differing})
 	case applied.DryRun:
 		return describeChanges(applied.Changes) + "\n" + changes + " would be made. Nothing was changed.\n"
 	default:
-		return describeChanges(applied.Changes) + "\nApplied " + changes + ".\n" + serverProblems(applied.Differing)
+		return describeChanges(applied.Changes) + "\nApplied " + changes + ".\n" + describeProblems(api.Status{Servers: applied.Differing})
 	}
 }
 

@@ -73,21 +73,3 @@ func runRemedy(red *chain.Run) string {
 	return fmt.Sprintf("mend the cause, then: freshet chain resume %s; or go on without the step: freshet chain skip %[1]s %s",
 		red.ID, harmless(shellWord(red.Failed()[0].ID)))
 }
-
-// chainProblem is empty for a chain that needs nobody.
-func chainProblem(c chain.Overview, served bool) string {
-	const layout = "chain %s: run %s %s\n  %s\n"
-	switch run := c.Last; {
-	case run == nil:
-		return ""
-	case run.Status == chain.Red:
-		cause, _, _ := strings.Cut(run.Failed()[0].Message, "\n")
-		return fmt.Sprintf(layout, c.Name, run.ID, harmless("has failed at step "+run.Failed()[0].ID+": "+cause), runRemedy(run))
-	case !run.Status.IsOver() && !served:
-		return fmt.Sprintf(layout, c.Name, run.ID, "has been interrupted", "it goes on when the server starts, or with: freshet chain resume "+run.ID)
-	case c.Late:
-		return fmt.Sprintf(layout, c.Name, run.ID, "has missed its deadline", "see freshet chain show "+run.ID+"; to end it: freshet chain cancel "+run.ID)
-	default:
-		return ""
-	}
-}

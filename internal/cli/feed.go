@@ -35,7 +35,7 @@ func (s *session) feedList() *cobra.Command {
 				if len(all) == 0 {
 					return s.printf("There are no subscribers. A first read makes one: freshet feed read STORE NAME\n")
 				}
-				return s.printf("%s%s", subscriberProblems(all), subscriberTable(all))
+				return s.printf("%s%s", describeProblems(api.Status{Subscribers: all}), subscriberTable(all))
 			})
 			return err
 		},
@@ -55,26 +55,6 @@ func subscriberTable(all []feed.Subscriber) *table {
 		t.add(one.Name, one.Store, one.State, seconds(one.Lag), number(one.Due), moved, notified)
 	}
 	return t
-}
-
-func subscriberProblems(all []feed.Subscriber) (text string) {
-	for _, one := range all {
-		who := fmt.Sprintf("subscriber %s of store %s", one.Name, one.Store)
-		remedy := fmt.Sprintf("  have it read on, or: freshet feed remove %s %s\n", one.Store, one.Name)
-		if one.HoldsHistory {
-			text += who + ": history is kept for it beyond retention.history\n" + remedy
-		}
-		if one.HoldsErased {
-			text += who + ": erased keys are kept until it has confirmed their deletes\n" + remedy
-		}
-		if one.Failure != "" && !one.Notified {
-			text += fmt.Sprintf("%s: it is not notified: %s\n  to set it again: freshet feed notify %s %s URL\n", who, one.Failure, one.Store, one.Name)
-		} else if one.Failure != "" {
-			text += fmt.Sprintf("%s: it cannot be notified: %s\n  that is tried again; to change the URL: freshet feed notify %s %s URL\n",
-				who, harmless(one.Failure), one.Store, one.Name)
-		}
-	}
-	return text
 }
 
 func (s *session) feedRead() *cobra.Command {

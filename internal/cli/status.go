@@ -74,58 +74,24 @@ func (s *session) describeStatus(report statusReport) string {
 	} else if !report.Running {
 		server = "No server is running, so nothing can be pushed. Start it: " + s.program() + " serve\n"
 	}
-	problems := serverProblems(report.Servers)
-	if report.Edited {
-		problems += "the project on disk differs from the one that the server runs\n  see freshet apply --dry-run, then: freshet apply\n"
-	}
-	for _, note := range report.Notes {
-		problems += harmless(note) + "\n"
-	}
-	for _, object := range report.LeftOut {
-		problems += fmt.Sprintf("%s: it is left out of the project, and still has data\n  to remove that: %s\n",
-			describeHolding(object.Holding), object.Command)
-	}
-	told := map[string]bool{} // the tables of a connection mostly fail together
 	sources := newTable("SOURCE", ">RECORDS", ">INVALID", "OPEN REQUEST")
 	for _, source := range report.Sources {
 		sources.add(source.Name, number(source.Records), number(source.Invalid), source.OpenRequest)
-		if source.Problem != nil && !told[connectionOf(source)+source.Problem.Cause] {
-			told[connectionOf(source)+source.Problem.Cause] = true
-			problems += fmt.Sprintf("source %s: %s\n  %s\n", source.Name, harmless(source.Problem.Cause), source.Problem.Remedy)
-		}
-		problems += sourceNotes(source)
-		var names []string
-		for _, field := range source.Undeclared[:min(len(source.Undeclared), 10)] {
-			names = append(names, fmt.Sprintf("%s (%s)", harmless(field.Name), count(field.Records, "record")))
-		}
-		if len(names) > 0 {
-			problems += fmt.Sprintf("source %s: records have fields that it does not declare: %s\n"+
-				"  they are kept in staging; declare them to use them\n", source.Name, strings.Join(names, ", "))
-		}
 	}
 	transfers := newTable("TRANSFER", "FROM", "TO", "STATE", ">LAG", ">DUE", ">APPLIED", ">FILTERED", ">FAILED", ">HELD", ">RETRIED")
 	for _, t := range report.Transfers {
 		transfers.add(t.Name, t.From, t.To, t.State, seconds(t.Lag),
 			number(t.Due), number(t.Applied), number(t.Filtered), number(t.Failed), number(t.Held), number(t.Retried))
-		if t.Problem != nil {
-			problems += fmt.Sprintf("transfer %s: %s\n  %s\n", t.Name, harmless(t.Problem.Cause), t.Problem.Remedy)
-		}
 	}
 	stores := newTable("STORE", "KIND", ">ROWS", "FRESH AS OF")
 	for _, store := range report.Stores {
 		stores.add(store.Name, store.Kind, number(store.Rows), moment(store.FreshAsOf))
-		if store.Outdated {
-			problems += fmt.Sprintf("store %s: some of its rows were computed under earlier rules\n"+
-				"  to compute them again: freshet rebuild %[1]s\n", store.Name)
-		}
 	}
+	problems := describeProblems(report.Status)
 	for _, c := range report.Chains {
-		problems += chainProblem(c, report.Running || runningServers(report.Servers) > 0)
-	}
-	problems += subscriberProblems(report.Subscribers)
-	if backlog := report.Undelivered; backlog != nil {
-		problems += fmt.Sprintf("alerts: %s cannot be delivered: %s\n  they are kept, and tried again; check alerts.webhook\n",
-			count(backlog.Messages, "message"), harmless(backlog.Cause))
+		if run := c.Last; run != nil && !run.Status.IsOver() && !report.Running && runningServers(report.Servers) == 0 {
+			problems += fmt.Sprintf("chain %s: run %s has been interrupted\n  it goes on when the server starts, or with: freshet chain resume %[2]s\n", c.Name, run.ID)
+		}
 	}
 	if problems != "" {
 		problems = "\n" + problems
@@ -144,4 +110,21 @@ func (s *session) describeStatus(report statusReport) string {
 		text += "\n" + chainTable(report.Chains).String()
 	}
 	return text
+}
+
+func describeProblems(status api.Status) string {
+	var text strings.Builder
+	for _, p := range status.Problems() {
+		if p.Name != "" {
+			text.WriteString(p.Kind + " " + harmless(p.Name))
+			if len(p.Others) > 0 {
+				text.WriteString(" and " + count(int64(len(p.Others)), "other"))
+			}
+			text.WriteString(": ")
+		}
+		if text.WriteString(harmless(p.Cause) + "\n"); p.Remedy != "" {
+			text.WriteString("  " + p.Remedy + "\n")
+		}
+	}
+	return text.String()
 }

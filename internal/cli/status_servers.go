@@ -1,10 +1,8 @@
 package cli
 
 import (
-	"fmt"
 	"strings"
 
-	"freshet/internal/api"
 	"freshet/internal/chain"
 	"freshet/internal/cluster"
 )
@@ -16,15 +14,6 @@ func runningServers(servers []cluster.Server) (running int64) {
 		}
 	}
 	return running
-}
-
-func serverProblems(servers []cluster.Server) (problems string) {
-	for _, s := range servers {
-		if cause, remedy := api.TroubleOf(s); cause != "" {
-			problems += fmt.Sprintf("server %s: %s\n  %s\n", harmless(s.Name), harmless(cause), remedy)
-		}
-	}
-	return problems
 }
 
 func serverTable(servers []cluster.Server, chains []chain.Overview) *table {
