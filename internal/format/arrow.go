@@ -21,6 +21,7 @@ type batches struct {
 	schema *arrow.Schema
 	next   func() (columns []arrow.Array, done int64, err error) // gives io.EOF at the end
 	close  func() error
+	rows   int64 // 0 if the file does not say
 	// textLeaves marks the binary columns that Parquet says are text, counted through nested ones.
 	textLeaves []bool
 }
@@ -161,6 +162,11 @@ func (in *input) batchBlocks(ctx context.Context, t *table, file batches, room *
 		} else if err != nil {
 			return t.at(line+1, damaged(err))
 		}
+		if len(columns) == 0 {
+			continue
+		} else if err := in.boundCells(max(int64(line)+int64(columns[0].Len()), file.rows), len(columns)); err != nil {
+			return err
+		}
 		build := renderers{textLeaves: file.textLeaves, most: int(in.limits.Record)}
 		render := make([]renderer, len(columns))
 		for i, values := range columns {
@@ -180,6 +186,14 @@ func (in *input) batchBlocks(ctx context.Context, t *table, file batches, room *
 		done = next
 	}
 	return ctx.Err()
+}
+
+// boundCells counts a pushed cell as a byte. Any number of empty ones take no room, in the body or once decoded.
+func (in *input) boundCells(rows int64, columns int) error {
+	if in.caller == pushRoute && (rows < 0 || rows > in.limits.Body/int64(columns)) {
+		return in.unpacksTooLarge("the body", in.limits.Body)
+	}
+	return nil
 }
 
 func (in *input) holdRow(held *heldRows, render []renderer, i int) error {

@@ -36,7 +36,7 @@ func (l *Layout) decodeJSON(text []byte, start position, most int64) (piece, err
 	if !utf8.Valid(text) {
 		return piece{}, notUTF8(text, start, "send it as UTF-8")
 	}
-	b := bodyReader{decoder: l.decoder(text, false), unread: len(text), most: most}
+	b := bodyReader{decoder: l.decoder(text, false), unread: len(text), most: most, growth: growth{body: len(text)}}
 	defer b.release()
 	if err := eachRecord(text, b.read); err != nil {
 		return piece{}, b.explain(err, start)
@@ -95,6 +95,12 @@ type bodyReader struct {
 	unread    int   // about how many bytes of the body are left
 	partInput int   // how many went into the part
 	finished  int64 // the size of the earlier parts
+	growth    growth
+}
+
+func (b *bodyReader) release() {
+	b.growth.end()
+	b.decoder.release()
 }
 
 func (b *bodyReader) read(in *jx.Decoder) error {
@@ -146,7 +152,9 @@ func (b *bodyReader) makeRoom() error {
 		if rows < partRows && size < partBytes {
 			return nil
 		}
-		b.finished += int64(size)
+		if b.finished += int64(size); b.most != anySize {
+			b.growth.reach(b.finished)
+		}
 	}
 	b.part, b.partInput = record.NewBuilder(b.columns), 0
 	b.result.Parts = append(b.result.Parts, b.part)

@@ -26,7 +26,14 @@ func (l *Layout) DecodeFile(ctx context.Context, file File, emit func(records De
 // DecodeBody reads a pushed body that is not JSON. The body limit also bounds what it unpacks and decodes to.
 func (l *Layout) DecodeBody(ctx context.Context, body []byte, reading project.Reading) (all Decoded, err error) {
 	file := File{Content: io.NewSectionReader(bytes.NewReader(body), 0, int64(len(body))), Reading: reading}
-	var size int64
+	select {
+	case tableTurns <- struct{}{}:
+		defer func() { <-tableTurns }()
+	case <-ctx.Done():
+		return all, ctx.Err()
+	}
+	size, grown := int64(0), growth{body: len(body)}
+	defer grown.end()
 	err = l.decodeFile(ctx, l.input(file, pushRoute), func(more Decoded, _ int64) error {
 		all.Parts, all.Records, all.Invalid = append(all.Parts, more.Parts...), all.Records+more.Records, all.Invalid+more.Invalid
 		for path, records := range more.Undeclared {
@@ -43,6 +50,7 @@ func (l *Layout) DecodeBody(ctx context.Context, body []byte, reading project.Re
 		if size > mostGrowth*l.limits.Body {
 			return decodesTooLarge(mostGrowth * l.limits.Body)
 		}
+		grown.reach(size)
 		return nil
 	})
 	if err != nil {
@@ -53,6 +61,7 @@ func (l *Layout) DecodeBody(ctx context.Context, body []byte, reading project.Re
 
 func (l *Layout) decodeFile(ctx context.Context, in *input, emit func(Decoded, int64) error) error {
 	out := &joiner{emit: emit}
+	in.ended = ctx.Err
 	found, err := in.open()
 	switch {
 	case err != nil:
@@ -79,6 +88,7 @@ type input struct {
 	columns    int // of the records that it becomes
 	findHeader headerFinder
 	fits       func(*table) bool // whether it could be the one that is meant
+	ended      func() error      // may be nil; it is for reading that can go on for long without giving a row
 }
 
 // caller says where the settings come from, so that a refusal can name the right one.

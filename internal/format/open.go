@@ -9,6 +9,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"math"
 	"path"
 	"regexp"
 	"slices"
@@ -153,7 +154,7 @@ func (in *input) unpacksTooLarge(what string, most int64) error {
 func damaged(err error) error {
 	_, ofDisk := errors.AsType[*fs.PathError](err)
 	switch {
-	case err == nil || ofDisk || problem.KindOf(err) != problem.Internal:
+	case err == nil || ofDisk || errors.Is(err, context.Canceled) || problem.KindOf(err) != problem.Internal:
 		return err
 	case errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF):
 		return problem.New(problem.Invalid, "the file is cut short; copy or export it again")
@@ -194,8 +195,27 @@ func (in *input) openZip(s stream) (*zip.Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	archive, err := zip.NewReader(whole, whole.Size())
+	directory := &boundedAt{whole, mostZipDirectory}
+	archive, err := zip.NewReader(directory, whole.Size())
+	directory.left = math.MaxInt64
 	return archive, damaged(err)
+}
+
+// mostZipDirectory bounds an archive's list of files, which takes several times its size in memory.
+const mostZipDirectory = 4 << 20
+
+type boundedAt struct {
+	from io.ReaderAt
+	left int64
+}
+
+func (b *boundedAt) ReadAt(to []byte, offset int64) (int, error) {
+	if b.left == math.MaxInt64 {
+		return b.from.ReadAt(to, offset)
+	} else if b.left -= int64(len(to)); b.left < 0 {
+		return 0, problem.New(problem.Unsupported, "the zip archive has tens of thousands of files; unpack it")
+	}
+	return b.from.ReadAt(to, offset)
 }
 
 func (in *input) onlyFile(archive *zip.Reader) (stream, error) {

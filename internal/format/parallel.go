@@ -2,7 +2,10 @@ package format
 
 import (
 	"context"
+	"errors"
+	"log/slog"
 	"runtime"
+	"runtime/debug"
 
 	"freshet/internal/record"
 )
@@ -27,11 +30,13 @@ func inOrder[Block, Result any](ctx context.Context, read func(context.Context, 
 	var readErr, err error
 	go func() {
 		defer close(jobs)
+		defer contain(&readErr)
 		readErr = read(ctx, func(b Block) error {
 			j := &job{block: b, done: make(chan struct{})}
 			jobs <- j
 			go func() {
 				defer close(j.done)
+				defer contain(&j.err)
 				j.result, j.err = work(b)
 			}()
 			return ctx.Err()
@@ -52,6 +57,14 @@ func inOrder[Block, Result any](ctx context.Context, read func(context.Context, 
 		return err
 	}
 	return readErr
+}
+
+// contain makes a panic cost one file, and not the server.
+func contain(err *error) {
+	if cause := recover(); cause != nil {
+		slog.Error("reading a file failed", "panic", cause, "stack", string(debug.Stack()))
+		*err = errors.New("reading it has met a fault in Freshet; see the log")
+	}
 }
 
 // joiner hands on the pieces of a file. One that ends with a before image waits for the next.

@@ -43,6 +43,7 @@ func (in *input) parquetFile(whole *io.SectionReader, room *budget) (batches, er
 	for i := range stored.NumRowGroups() {
 		groups, p.rows = append(groups, i), p.rows+stored.MetaData().RowGroup(i).NumRows()
 	}
+	opened.rows = p.rows
 	p.columns, opened.schema, err = reader.GetFieldReaders(context.Background(), leaves, groups)
 	opened.next = func() ([]arrow.Array, int64, error) {
 		columns, err := p.next()

@@ -41,7 +41,8 @@ type tag struct {
 }
 
 func (l *Layout) newItemReader(x *xmlReader, size int) *itemReader {
-	return &itemReader{bodyReader: bodyReader{decoder: l.decoder(nil, false), unread: size, most: mostGrowth * l.limits.Body}, xml: x}
+	body := bodyReader{decoder: l.decoder(nil, false), unread: size, most: mostGrowth * l.limits.Body, growth: growth{body: size}}
+	return &itemReader{bodyReader: body, xml: x}
 }
 
 func (r *itemReader) read(item *element) error {

@@ -22,6 +22,7 @@ type workbook struct {
 	from1904 bool
 	styles   []cellStyle
 	shared   sharedStrings
+	searched int64 // bytes of the sheets that were read to find their headers
 }
 
 type sheet struct {
@@ -91,7 +92,7 @@ func (w *workbook) onlyTable() (*table, error) {
 func (w *workbook) table(s sheet) (_ *table, score int, _ error) {
 	var head []row
 	size := 0
-	err := w.rows(s, func(r *row, _ int64) error {
+	read, err := w.rows(s, func(r *row, _ int64) error {
 		if head, size = append(head, r.clone()), size+r.size; len(head) == headRows || size > headSize {
 			return errEnough
 		}
@@ -99,6 +100,8 @@ func (w *workbook) table(s sheet) (_ *table, score int, _ error) {
 	})
 	if err != nil && !errors.Is(err, errEnough) {
 		return nil, 0, err
+	} else if w.searched += read; w.searched > mostGrowth*w.in.limits.Body {
+		return nil, 0, w.in.unpacksTooLarge("the workbook", mostGrowth*w.in.limits.Body)
 	} else if len(head) == 0 {
 		return nil, 0, nil
 	}
@@ -128,7 +131,7 @@ func (r *row) padTo(width int) {
 func (w *workbook) blocks(s sheet, t *table, yield func(block) error) error {
 	var held heldRows
 	most, below := min(mostRows(w.in.columns, t.names), partRows/4), false // sheets are slow to read, and progress should show
-	err := w.rows(s, func(r *row, done int64) error {
+	_, err := w.rows(s, func(r *row, done int64) error {
 		if !below {
 			below = r.line == t.line
 			return nil
@@ -171,7 +174,11 @@ func (w *workbook) readContents() error {
 	if err == nil {
 		err = w.unmarshal("xl/_rels/workbook.xml.rels", &relations)
 	}
-	parts := map[string]string{}
+	const mostSheets = 4096
+	if len(book.Sheets) > mostSheets {
+		return problem.New(problem.Unsupported, "the workbook has more than %d sheets; save the one with the records by itself", mostSheets)
+	}
+	parts, seen := map[string]string{}, map[string]bool{}
 	for _, relation := range relations.All {
 		part, absolute := strings.CutPrefix(relation.Target, "/")
 		if !absolute {
@@ -181,10 +188,13 @@ func (w *workbook) readContents() error {
 		case err != nil:
 		case kind == "worksheet":
 			parts[relation.ID] = part
+		case seen[kind]: // a workbook has one of each
 		case kind == "styles":
-			err = w.readStyles(part)
-		case kind == "sharedStrings" && partOf(w.archive, part) != nil:
-			err = w.readSharedStrings(part)
+			seen[kind], err = true, w.readStyles(part)
+		case kind == "sharedStrings":
+			if seen[kind] = true; partOf(w.archive, part) != nil {
+				err = w.readSharedStrings(part)
+			}
 		}
 	}
 	for _, s := range book.Sheets {
@@ -204,5 +214,22 @@ func (w *workbook) unmarshal(part string, into any) error {
 	}
 	defer p.close()
 	p.most = mostDescription
-	return damaged(xml.NewDecoder(p).Decode(into))
+	return damaged(xml.NewTokenDecoder(&fewElements{from: p.tokens}).Decode(into))
+}
+
+// fewElements bounds a description, each of whose elements takes far more in memory than in the file.
+type fewElements struct {
+	from  *xml.Decoder
+	count int
+}
+
+func (f *fewElements) Token() (xml.Token, error) {
+	const mostElements = 1_000_000
+	token, err := f.from.RawToken()
+	if _, starts := token.(xml.StartElement); starts {
+		if f.count++; f.count > mostElements {
+			return nil, problem.New(problem.Unsupported, "the workbook has over a million names or styles; save its sheet as CSV")
+		}
+	}
+	return token, err
 }

@@ -20,6 +20,7 @@ type part struct {
 	from                     io.ReadCloser
 	size, read, marked, most int64
 	tokens                   *xml.Decoder
+	attributes               int // at most so many has the tag that is being read
 }
 
 // open refuses a part by the size that the archive states, to which archive/zip holds it.
@@ -41,8 +42,18 @@ func (p *part) Read(to []byte) (int, error) {
 	if p.read-p.marked > p.most {
 		return 0, tooLarge(p.in.limits)
 	}
+	if p.in.ended != nil && p.in.ended() != nil {
+		return 0, p.in.ended()
+	}
+	const mostAttributes = 100_000 // a cell of Excel's has fewer characters
 	n, err := p.from.Read(to)
-	p.read += int64(n)
+	tag := bytes.LastIndexByte(to[:n], '<')
+	if p.read += int64(n); tag >= 0 {
+		p.attributes = 0
+	}
+	if p.attributes += bytes.Count(to[tag+1:n], []byte("=")); p.attributes > mostAttributes {
+		return 0, errors.New("a tag has no end")
+	}
 	return n, err
 }
 
@@ -98,6 +109,9 @@ func (w *workbook) readSharedStrings(name string) error {
 			w.shared.ends = append(w.shared.ends, len(w.shared.text))
 			p.mark()
 		}
+		if int64(len(w.shared.ends)*len("<si><t></t></si>")) > w.in.limits.Body { // an empty one can be written shorter
+			return w.in.unpacksTooLarge("the workbook's list of texts", w.in.limits.Body)
+		}
 		return nil
 	})
 }
@@ -121,8 +135,9 @@ func cellText(text []byte) []byte {
 // sheetReader makes rows of a sheet's elements.
 type sheetReader struct {
 	*workbook
-	row  row
-	room []byte // for the row's values
+	row   row
+	room  []byte // for the row's values
+	inRow bool
 
 	// Of the cell that is being read:
 	column, style int
@@ -130,16 +145,17 @@ type sheetReader struct {
 	text, formula []byte
 }
 
-// rows visits the rows that are not empty, with the number of the file's bytes that are done.
-func (w *workbook) rows(s sheet, visit func(r *row, done int64) error) error {
-	most := mostGrowth * w.in.limits.Body
-	p, err := w.open(s.part, most)
+// rows visits the rows that are not empty, with the number of the file's bytes that are done. It says how much
+// it has unpacked.
+func (w *workbook) rows(s sheet, visit func(r *row, done int64) error) (int64, error) {
+	p, err := w.open(s.part, mostGrowth*w.in.limits.Body)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	defer p.close()
 	r := &sheetReader{workbook: w}
 	var stopped error
+	errPastRows := errors.New("the rows have ended")
 	err = p.walk(&r.text, r.start, func(name string) error {
 		switch name {
 		case "f":
@@ -147,24 +163,34 @@ func (w *workbook) rows(s sheet, visit func(r *row, done int64) error) error {
 		case "c":
 			return r.endCell()
 		case "row":
+			r.inRow = false
 			if p.mark(); len(r.row.cells) > 0 {
 				stopped = visit(&r.row, w.in.share(p.read, p.size))
 			}
 			return stopped
 		case "sheetData":
-			p.most = most
+			if r.inRow {
+				return damaged(io.ErrUnexpectedEOF)
+			}
+			return errPastRows
 		}
 		return nil
 	})
-	if err != nil && stopped == nil {
-		return fmt.Errorf("sheet %q, row %d: %w", s.name, max(r.row.line, 1), err)
+	if errors.Is(err, errPastRows) { // the rest is read only for the archive's checksum
+		p.most = p.size
+		_, err = io.Copy(io.Discard, p)
+		err = damaged(err)
 	}
-	return err
+	if err != nil && stopped == nil {
+		err = fmt.Errorf("sheet %q, row %d: %w", s.name, max(r.row.line, 1), err)
+	}
+	return p.read, err
 }
 
 func (r *sheetReader) start(element *xml.StartElement) (err error) {
 	switch element.Name.Local {
 	case "row":
+		r.inRow = true
 		r.row, r.room, r.column = row{cells: r.row.cells[:0], line: r.row.line + 1}, r.room[:0], -1
 		for _, attribute := range element.Attr {
 			if attribute.Name.Local == "r" {
