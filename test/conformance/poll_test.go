@@ -2,12 +2,15 @@ package conformance
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"freshet/internal/api"
+	"freshet/internal/control"
 	"freshet/internal/source/sourcetest"
 	"freshet/internal/warehouse/enginetest"
 )
@@ -175,6 +178,26 @@ func TestACursorThatStartsAgainIsReported(t *testing.T) {
 		w.loadWith("t", api.Load{Full: true})
 		w.poll("insert into t (id) values (601)", 1)
 		w.wantQuery("select id from copy", "2; 600; 601")
+	})
+}
+
+func TestAClockThatIsSetBackBehindTheCursorIsReported(t *testing.T) {
+	eachShop(t, stampedTable, polledRows, func(w shop) {
+		w.poll("insert into t values (1, 1, '2026-01-01 08:00:00')", 1)
+		w.close()
+		fast := time.Now().AddDate(1, 0, 0).UnixMicro()
+		db, err := control.OpenSQLite(w.ctx, filepath.Join(w.site.Dir, ".freshet", "control.sqlite"))
+		w.must(err)
+		w.must(errors.Join(db.Write(w.ctx, func(tx control.Tx) error {
+			_, err := tx.Exec(w.ctx, "update streams set source_position = json_set(source_position, $1, $3, $2, $3)", "$.floor", "$.clock", fast)
+			return err
+		}), db.Close()))
+		w.db.Run("insert into t values (2, 1, '2026-01-01 09:00:00')")
+		w.reopen()
+		w.wantPaused("clock has been set back", "freshet load t --full")
+		w.loadWith("t", api.Load{Full: true})
+		w.poll("insert into t values (3, 1, '2026-01-01 10:00:00')", 1)
+		w.wantQuery("select id from copy", "1; 2; 3")
 	})
 }
 

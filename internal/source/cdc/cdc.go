@@ -69,6 +69,8 @@ func connect(ctx context.Context, url string, adjust func(*pgconn.Config)) (*pgx
 	if conn.PgConn().ParameterStatus("server_encoding") == "SQL_ASCII" {
 		settings += "; set client_encoding = sql_ascii" // or one value that is not UTF-8 would fail the whole stream
 	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
 	if err := conn.PgConn().Exec(ctx, settings).Close(); err != nil {
 		postgres.Close(conn)
 		return nil, postgres.Explain(err)

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/jackc/pglogrepl"
 
@@ -42,6 +43,8 @@ func (t *tuple) read(data []byte) ([]byte, error) {
 			}
 			end := 4 + binary.BigEndian.Uint32(data)
 			value, data = data[4:end], data[end:]
+		} else if kind != pglogrepl.TupleDataTypeNull && kind != pglogrepl.TupleDataTypeToast {
+			return nil, errDamaged
 		}
 		t.values, t.unchanged = append(t.values, value), append(t.unchanged, kind == pglogrepl.TupleDataTypeToast)
 	}
@@ -56,16 +59,26 @@ type change struct {
 
 func (c *change) read(kind pglogrepl.MessageType, data []byte, columns int) (err error) {
 	c.kind, c.old.values, c.new.values = kind, c.old.values[:0], c.new.values[:0]
-	for len(data) > 0 && err == nil {
-		into := &c.old
-		if data[0] == pglogrepl.UpdateMessageTupleTypeNew {
-			into = &c.new
+	take := func(into *tuple, marks string) bool {
+		if len(data) == 0 || strings.IndexByte(marks, data[0]) < 0 {
+			return false
 		}
-		if data, err = into.read(data[1:]); len(into.values) != columns {
-			return errDamaged
-		}
+		data, err = into.read(data[1:])
+		return err == nil && len(into.values) == columns
 	}
-	return err
+	var sound bool
+	switch kind {
+	case pglogrepl.MessageTypeInsert:
+		sound = take(&c.new, "N")
+	case pglogrepl.MessageTypeDelete:
+		sound = take(&c.old, "KO")
+	default:
+		sound = (bytes.HasPrefix(data, []byte("N")) || take(&c.old, "KO")) && take(&c.new, "N")
+	}
+	if !sound || len(data) > 0 {
+		return errDamaged
+	}
+	return nil
 }
 
 // mapping turns the changes of a relation into one source's rows.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/jackc/pglogrepl"
 
+	"freshet/internal/control"
 	"freshet/internal/source"
 )
 
@@ -44,7 +45,7 @@ func (s *session) noteFreshness() (caughtUp bool) {
 }
 
 func (s *session) advance(to time.Time) {
-	if to.After(s.freshAt) {
+	if to.After(s.freshAt) || control.IsAhead(s.freshAt) {
 		s.freshAt = to
 	}
 }

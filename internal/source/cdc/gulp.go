@@ -3,6 +3,7 @@ package cdc
 import (
 	"bufio"
 	"net"
+	"sync/atomic"
 	"time"
 )
 
@@ -14,6 +15,8 @@ type gulper struct {
 	drained       bool   // the last read took all that there was
 	gulped        int    // bytes since the last pause
 	beforeWaiting func() // nil until the stream has begun
+	// waited is 0 unless it waits for the server, and then counts from 1. Whoever watches it does the counting.
+	waited atomic.Int64
 }
 
 // Within one machine the server also pays for receiving each packet. Behind a window this small, its messages queue up
@@ -36,8 +39,18 @@ func (g *gulper) Read(p []byte) (int, error) {
 		time.Sleep(time.Duration(min(max(g.gulped>>14, 2), 20)) * time.Millisecond)
 		g.gulped = 0
 	}
+	g.waited.Store(1)
 	n, err := g.buffer.Read(p)
+	g.waited.Store(0)
 	read := n + g.buffer.Buffered()
 	g.drained, g.gulped = read < localWindow/4, g.gulped+read
 	return n, err
+}
+
+// tick counts one more while the gulper waits, and says how many it has waited for.
+func (g *gulper) tick() int64 {
+	if ticks := g.waited.Load(); ticks > 0 && g.waited.CompareAndSwap(ticks, ticks+1) {
+		return ticks
+	}
+	return 0
 }

@@ -32,6 +32,13 @@ func (r *Reader) inSession(ctx context.Context, anew bool, use func(context.Cont
 		return err
 	}
 	defer s.wire.close()
+	// A server can be silent while it decodes a huge transaction, which would begin again with each session.
+	s.wire.patience = patience << min(r.silences.Load(), 6)
+	defer func() {
+		if s.wire.gaveUp.Load() {
+			r.silences.Add(1)
+		}
+	}()
 	if err = s.resume(ctx); errors.As(err, new(gapError)) && anew {
 		if err = s.forget(ctx); err == nil {
 			err = s.resume(ctx)
@@ -67,7 +74,9 @@ func (s *session) end(ctx context.Context, cause error) {
 
 // resume starts the stream at its stored position, and creates the slot if there is none.
 func (s *session) resume(ctx context.Context) error {
-	server, err := pglogrepl.IdentifySystem(ctx, s.wire.conn.PgConn())
+	limited, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	server, err := pglogrepl.IdentifySystem(limited, s.wire.conn.PgConn())
 	if err != nil {
 		return err
 	}
@@ -90,6 +99,8 @@ func (s *session) resume(ctx context.Context) error {
 }
 
 func (s *session) refuseGap(ctx context.Context) (slot, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
 	slot, err := readSlot(ctx, s.catalog, s.names)
 	if gap := slot.gap(s.names, s.stored.lsn); err == nil && gap != "" {
 		err = newGap(gap, s.Stream)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"freshet/internal/source"
@@ -15,9 +16,10 @@ import (
 // Reader implements source.Reader.
 type Reader struct {
 	source.Stream
-	names  names
-	turn   chan struct{} // is held during a session
-	asking chan *load    // which takes these
+	silences atomic.Int32 // sessions that have ended because the database sent nothing
+	names    names
+	turn     chan struct{} // is held during a session
+	asking   chan *load    // which takes these
 
 	mutex    sync.Mutex
 	known    map[string]tableState // nil until it is first needed

@@ -15,6 +15,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"freshet/internal/problem"
 	"freshet/internal/source/postgres"
 )
 
@@ -28,6 +29,8 @@ type wire struct {
 	spare     chan chunk
 	confirmed atomic.Uint64
 	answer    chan struct{}
+	patience  time.Duration // for a server that sends nothing, although it is asked to
+	gaveUp    atomic.Bool
 	stop      context.CancelFunc
 	running   sync.WaitGroup
 }
@@ -45,7 +48,7 @@ func (c *chunk) next() []byte {
 }
 
 func dialWire(ctx context.Context, url string, identify func(*pgconn.Config)) (w *wire, err error) {
-	w = &wire{spare: make(chan chunk, chunksAhead), answer: make(chan struct{}, 1)}
+	w = &wire{spare: make(chan chunk, chunksAhead), answer: make(chan struct{}, 1), patience: patience}
 	w.conn, err = connect(ctx, url, func(config *pgconn.Config) {
 		if identify != nil {
 			identify(config)
@@ -66,7 +69,9 @@ func dialWire(ctx context.Context, url string, identify func(*pgconn.Config)) (w
 
 // start asks for the transactions that end after a position.
 func (w *wire) start(ctx context.Context, n names, after pglogrepl.LSN) error {
-	err := pglogrepl.StartReplication(ctx, w.conn.PgConn(), n.slot, after, pglogrepl.StartReplicationOptions{
+	limited, cancel := context.WithTimeout(ctx, w.patience)
+	defer cancel()
+	err := pglogrepl.StartReplication(limited, w.conn.PgConn(), n.slot, after, pglogrepl.StartReplicationOptions{
 		PluginArgs: []string{"proto_version '1'", fmt.Sprintf("publication_names '%s,%s'", n.changes, n.inserts)},
 	})
 	if err != nil {
@@ -122,6 +127,9 @@ func (w *wire) receive(ctx context.Context) error {
 		message, err := frontend.Receive()
 		switch message := message.(type) {
 		case nil:
+			if w.gaveUp.Load() {
+				return problem.New(problem.Unavailable, "the database has sent nothing for %s, and does not answer", w.patience)
+			}
 			return err
 		case *pgproto3.CopyData:
 			w.add(ctx, nil, message.Data)
@@ -157,16 +165,20 @@ func (w *wire) answerNow() {
 
 func (w *wire) report(ctx context.Context) {
 	// The server gives up on a silent client, and its question may be stuck behind a large transaction.
-	ticker := time.NewTicker(500 * time.Millisecond)
+	const every = 500 * time.Millisecond
+	ticker := time.NewTicker(every)
 	defer ticker.Stop()
 	defer func() { _ = w.socket.SetReadDeadline(time.Now()) }() // it ends receive
-	for ctx.Err() == nil {
+	for ctx.Err() == nil && !w.gaveUp.Load() {
+		var silence time.Duration
 		select {
 		case <-ticker.C:
+			silence = time.Duration(w.socket.tick()) * every
+			w.gaveUp.Store(silence > w.patience)
 		case <-w.answer:
 		case <-ctx.Done():
 		}
-		status := pglogrepl.StandbyStatusUpdate{WALWritePosition: pglogrepl.LSN(w.confirmed.Load())}
+		status := pglogrepl.StandbyStatusUpdate{WALWritePosition: pglogrepl.LSN(w.confirmed.Load()), ReplyRequested: silence > w.patience/4}
 		_ = pglogrepl.SendStandbyStatusUpdate(ctx, w.conn.PgConn(), status) // receive finds out why
 	}
 }

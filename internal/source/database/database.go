@@ -3,6 +3,7 @@
 package database
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/url"
@@ -34,6 +35,7 @@ type dialect struct {
 	// These are queries. An empty one gives no rows. Those about one table take its schema, which may be empty for the
 	// default one, and its name.
 	clock    string // the time in UTC; see Conn.Now
+	ownClock string // if clock can stand behind it
 	user     string // as a grant names it
 	tables   string // schema, name, and 1 if the schema is the default one
 	key      string // the columns of one table's primary key, in order
@@ -70,6 +72,7 @@ type Conn struct {
 	session  session
 	password string
 	openedAt time.Time
+	silence  silence
 }
 
 const connectPatience = 15 * time.Second
@@ -138,7 +141,7 @@ func (c *Conn) explain(ctx context.Context, err error) error {
 	if err == nil {
 		return nil
 	} else if ctx.Err() != nil {
-		return ctx.Err()
+		return context.Cause(ctx)
 	}
 	fault, words := c.blame(err)
 	if _, ok := errors.AsType[*unreadableError](err); ok {
@@ -160,10 +163,17 @@ func (c *Conn) conceal(words string) string {
 
 // each runs a query, and passes the error of visit on as it is. After an error the connection may be of no more use.
 func (c *Conn) each(ctx context.Context, query string, args []string, selected []Selected, visit func([][]byte) error) error {
+	return c.eachWithin(ctx, patienceForRows, query, args, selected, visit)
+}
+
+func (c *Conn) eachWithin(ctx context.Context, patience time.Duration, query string, args []string, selected []Selected, visit func([][]byte) error) error {
 	var own error
+	ctx, unwatch := c.silence.watch(ctx, patience)
+	defer unwatch()
 	reading, stop := context.WithCancel(ctx)
 	defer stop()
 	err := c.session.rows(reading, query, args, selected, func(values [][]byte) error {
+		c.silence.heard.Store(true)
 		if own = visit(values); own != nil {
 			stop() // or the driver would read the rest
 		}
@@ -180,7 +190,7 @@ func (c *Conn) texts(ctx context.Context, query string, args ...string) (texts [
 	if query == "" {
 		return nil, nil
 	}
-	err = c.each(ctx, query, args, nil, func(values [][]byte) error {
+	err = c.eachWithin(ctx, patienceForFacts, query, args, nil, func(values [][]byte) error {
 		texts = append(texts, string(values[0]))
 		return nil
 	})
@@ -189,9 +199,16 @@ func (c *Conn) texts(ctx context.Context, query string, args ...string) (texts [
 
 // Now reads the database's clock, in its own time zone. PostgreSQL's stands at the start of the oldest transaction that
 // is seen to be writing, since that may yet commit rows with stamps from then.
-func (c *Conn) Now(ctx context.Context) (time.Time, error) {
+func (c *Conn) Now(ctx context.Context) (time.Time, error) { return c.timeOf(ctx, c.clock) }
+
+// Clock is Now that no transaction holds back.
+func (c *Conn) Clock(ctx context.Context) (time.Time, error) {
+	return c.timeOf(ctx, cmp.Or(c.ownClock, c.clock))
+}
+
+func (c *Conn) timeOf(ctx context.Context, query string) (time.Time, error) {
 	now := time.Now()
-	texts, err := c.texts(ctx, c.clock)
+	texts, err := c.texts(ctx, query)
 	if len(texts) > 0 {
 		now, err = ParseTime([]byte(texts[0]))
 	}

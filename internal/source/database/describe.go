@@ -55,8 +55,10 @@ func (c *Conn) outline(ctx context.Context, pull *project.Pull) (project.Table, 
 	var first *refusal
 	tables := meanings(pull.Table.Value)
 	for _, table := range tables {
-		columns, err := c.session.columns(ctx, "select * from "+c.from(pull, table)+" where 1 = 0")
-		err = c.explain(ctx, err)
+		watched, unwatch := c.silence.watch(ctx, patienceForRows)
+		columns, err := c.session.columns(watched, "select * from "+c.from(pull, table)+" where 1 = 0")
+		err = c.explain(watched, err)
+		unwatch()
 		refused, ok := errors.AsType[*refusal](err)
 		if table.Columns = columns; !ok {
 			return usable(table), err

@@ -29,8 +29,9 @@ var postgresDialect = dialect{
 		}
 		return "grant usage on schema " + sqltext.Name(schema) + " to " + user + "; " + grantSelect(table, schema, user)
 	},
-	clock: `select least(now(), min(xact_start)) from pg_stat_activity where backend_xid is not null and datname = current_database()`,
-	user:  "select quote_ident(current_user)",
+	clock:    `select least(now(), min(xact_start)) from pg_stat_activity where backend_xid is not null and datname = current_database()`,
+	ownClock: "select clock_timestamp()",
+	user:     "select quote_ident(current_user)",
 	tables: `select nspname, relname, (nspname = 'public' and pg_table_is_visible(c.oid))::int
 		from pg_class c join pg_namespace n on n.oid = relnamespace
 		where relkind in ('r', 'p') and not relispartition and nspname !~ '^pg_' and nspname <> 'information_schema'

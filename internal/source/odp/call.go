@@ -60,7 +60,7 @@ func (s *service) get(ctx context.Context, c call, read func(io.Reader) error) e
 	defer silence.Stop()
 	for refusals := 0; ; {
 		hadToken := s.token.Valid()
-		response, err := s.send(ctx, c)
+		response, err := s.sendAndShow(ctx, c)
 		if err != nil {
 			return err
 		}
@@ -100,6 +100,23 @@ func (s *service) get(ctx context.Context, c call, read func(io.Reader) error) e
 		case <-time.After(pause):
 		}
 	}
+}
+
+// sendAndShow is send that lets status say so if the answer takes a while.
+func (s *service) sendAndShow(ctx context.Context, c call) (response *http.Response, err error) {
+	const noticeable = 5 * time.Second
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		response, err = s.send(ctx, c)
+	}()
+	select {
+	case <-done:
+	case <-time.After(noticeable):
+		s.waiting("the service, which has not answered yet")
+		<-done
+	}
+	return response, err
 }
 
 func (s *service) send(ctx context.Context, c call) (*http.Response, error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"freshet/internal/control"
 	"freshet/internal/source"
@@ -41,6 +42,9 @@ func (e *extraction) readOn(ctx context.Context, c *cursor) error {
 	d.present = c.present(now, e.project.Timezone)
 	why, err := d.start(ctx)
 	if err != nil {
+		return err
+	}
+	if err := d.checkClock(ctx, now); err != nil || d.next.Lost != "" {
 		return err
 	}
 	rows, progress := database.Rows{}, func() {}
@@ -98,6 +102,21 @@ func (d *delta) start(ctx context.Context) (why string, err error) {
 		return "", err
 	}
 	return d.followColumns()
+}
+
+// checkClock notices a clock that has been set back to before the floor, so that new rows would never be read.
+func (d *delta) checkClock(ctx context.Context, now time.Time) error {
+	if d.next.Clock = now.UnixMicro(); d.from <= d.present {
+		return nil
+	}
+	d.next.Clock = max(d.next.Clock, d.was.Clock)
+	now, err := d.conn.Clock(ctx) // Now also goes back with a transaction that begins to write
+	if back := time.UnixMicro(d.was.Clock).Sub(now); err == nil && back > 0 {
+		d.next = d.was
+		d.next.Polls, d.next.Lost = d.was.Polls+1, fmt.Sprintf("the database's clock has been set back by %s, to before where cursor %q is",
+			back.Round(time.Second), d.column.Name)
+	}
+	return err
 }
 
 // followColumns deals with columns that have come or gone. The records of a keyed source are states, so those that this

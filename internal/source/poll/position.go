@@ -22,6 +22,8 @@ type position struct {
 	Sightings []sighting `json:"sightings,omitempty"`
 	// Top is the table's highest stamp, while it has none in the window.
 	Top *int64 `json:"top,omitempty"`
+	// Clock is the latest time that the database's clock has shown, in microseconds.
+	Clock int64 `json:"clock,omitempty"`
 	// Lost says why the floor no longer holds.
 	Lost string `json:"lost,omitempty"`
 	// Sum is of the digests of all rows, where there is no cursor. Still is true if the poll before had the same.

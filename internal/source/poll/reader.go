@@ -26,6 +26,7 @@ type reader struct {
 	rounds  source.Rounds
 	copying atomic.Pointer[source.Copy]
 	blocked atomic.Pointer[source.Blocked]
+	conn    atomic.Pointer[database.Conn] // during a poll
 }
 
 func (r *reader) Run(ctx context.Context, recycle <-chan struct{}, works func()) error {
@@ -47,11 +48,24 @@ func (r *reader) Load(ctx context.Context, _ string, full bool) error {
 func (r *reader) State(ctx context.Context, _ string) (source.State, error) {
 	mark, err := r.staging.Mark(ctx, r.Stream)
 	state := source.State{FreshAt: cmp.Or(mark.FreshAt, source.Never), Copy: r.copying.Load()}
+	state.Copy = r.withWaiting(state.Copy)
 	state.Paused = cmp.Or(r.refusal(), r.blocked.Load())
 	if at, _ := decodePosition(mark.Position); at.Lost != "" && state.Copy == nil { // one that cannot be read fails the poll
 		state.Paused = r.StartOver(at.Lost)
 	}
 	return state, err
+}
+
+// withWaiting shows a poll as a copy for as long as its database keeps it waiting.
+func (r *reader) withWaiting(shown *source.Copy) *source.Copy {
+	const noticeable = 5 * time.Second
+	conn := r.conn.Load()
+	if conn == nil || conn.SilentFor() < noticeable {
+		return shown
+	}
+	waiting := *cmp.Or(shown, &source.Copy{Why: "it is polled"})
+	waiting.Waiting = "the database, which has sent nothing for " + conn.SilentFor().String() + " (look there for a lock or a slow query)"
+	return &waiting
 }
 
 // refusal says why the project cannot follow what has become of the table, or is nil.
@@ -71,6 +85,8 @@ func (r *reader) poll(ctx context.Context, why source.Manner) error {
 	}
 	defer r.copying.Store(nil)
 	err := r.pool.Use(ctx, func(conn *database.Conn) error {
+		r.conn.Store(conn)
+		defer r.conn.Store(nil)
 		if changed, err := conn.HasChanged(ctx, r.Spec.Pull); err != nil {
 			return err
 		} else if changed {

@@ -44,6 +44,8 @@ func Connect(ctx context.Context, url string, adjust func(*pgconn.Config)) (*pgx
 	if err != nil {
 		return nil, problem.New(problem.Unavailable, "connecting to the database: %s", firstCause(err))
 	}
+	ctx, cancel := context.WithTimeout(ctx, config.ConnectTimeout) // a pooler lets clients in before it has a server for them
+	defer cancel()
 	if err := conn.PgConn().Exec(ctx, settings).Close(); err != nil {
 		Close(conn)
 		return nil, Explain(err)
@@ -80,6 +82,8 @@ func Explain(err error) error {
 		return err
 	case isRefusal && slices.ContainsFunc([]string{"08", "40", "53", "55006", "55P03", "57"}, passing):
 		return problem.New(problem.Unavailable, "the database says: %w", err)
+	case errors.Is(err, context.DeadlineExceeded):
+		return problem.New(problem.Unavailable, "the database does not answer: %w", err)
 	case !isRefusal && (isNetwork || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) || errors.Is(err, pgconn.ErrConnClosed)):
 		return problem.New(problem.Unavailable, "the connection to the database was lost: %w", err)
 	default:
