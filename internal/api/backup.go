@@ -5,7 +5,6 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
-	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
@@ -28,34 +27,23 @@ func routeBackup(api huma.API, take func(context.Context, io.Writer) error) {
 		return &huma.StreamResponse{Body: func(call huma.Context) {
 			_, w := humago.Unwrap(call)
 			w.Header().Set("Content-Type", tarType)
-			download := &impatientWriter{to: w}
+			download := &downloadWriter{to: w}
 			if err := take(ctx, download); err != nil && !download.begun {
 				writeError(ctx, w, err)
 			} else if err != nil {
 				slog.Error("a backup has failed", "error", err)
 			}
-			download.allow(time.Time{})
 		}}, nil
 	})
 }
 
-// impatientWriter gives up on a client that has stopped reading, which would keep pruning paused for good.
-type impatientWriter struct {
-	to    http.ResponseWriter
+// downloadWriter knows whether it is too late for a refusal.
+type downloadWriter struct {
+	to    io.Writer
 	begun bool
 }
 
-func (w *impatientWriter) allow(until time.Time) {
-	_ = http.NewResponseController(w.to).SetWriteDeadline(until) // in-process calls have no deadlines, and need none
-}
-
-func (w *impatientWriter) Write(content []byte) (written int, err error) {
-	const piece, patience = 256 << 10, time.Minute
-	for w.begun = true; written < len(content) && err == nil; {
-		var n int
-		w.allow(time.Now().Add(patience))
-		n, err = w.to.Write(content[written:min(written+piece, len(content))])
-		written += n
-	}
-	return written, err
+func (w *downloadWriter) Write(content []byte) (int, error) {
+	w.begun = true
+	return w.to.Write(content)
 }

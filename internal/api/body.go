@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/klauspost/compress/gzip"
@@ -59,7 +58,7 @@ func readingOf(r *http.Request) (*project.Reading, error) {
 }
 
 // readBody reads and decompresses a body. Whatever it returns, the caller calls release when it is done.
-func (s *server) readBody(w http.ResponseWriter, r *http.Request) (body []byte, release func(), err error) {
+func (s *server) readBody(r *http.Request) (body []byte, release func(), err error) {
 	limit := s.plan.Project.Limits.Body
 	tooLarge := func() error {
 		return problem.New(problem.TooLarge, "the body is larger than %s; send it in parts, or raise limits.body",
@@ -85,15 +84,15 @@ func (s *server) readBody(w http.ResponseWriter, r *http.Request) (body []byte, 
 	if reader == r.Body {
 		size = r.ContentLength
 	}
-	for step := int64(64 << 10); ; step = min(4*step, bodyStep) {
+	// Memory is asked for as the body arrives, so that senders who only announce one cannot keep others out.
+	for step := int64(16 << 10); ; step = min(4*step, bodyStep) {
 		if size >= 0 {
-			step = min(size-reserved+1, bodyStep)
+			step = min(size-reserved+1, step)
 		}
 		if !s.bodies.TryAcquire(step) {
 			return nil, release, problem.New(problem.Unavailable, "other pushes are using the memory for bodies; try again")
 		}
 		reserved += step
-		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(patience)) // in-process calls have no deadlines
 		buffer.Grow(int(step) + bytes.MinRead)
 		limited := io.LimitedReader{R: reader, N: step}
 		_, err := buffer.ReadFrom(&limited)
@@ -103,7 +102,6 @@ func (s *server) readBody(w http.ResponseWriter, r *http.Request) (body []byte, 
 		case err != nil:
 			return nil, release, unreadable(err)
 		case limited.N > 0:
-			_ = http.NewResponseController(w).SetReadDeadline(time.Time{})
 			return buffer.Bytes(), release, nil
 		}
 	}

@@ -118,8 +118,7 @@ func cutOffIfInterrupted(ctx context.Context, w http.ResponseWriter) (stop func(
 		select {
 		case <-ended:
 		case <-time.After(moment):
-			connection := http.NewResponseController(w) // in-process calls have no deadlines, and need none
-			_, _ = connection.SetReadDeadline(time.Now()), connection.SetWriteDeadline(time.Now())
+			_ = http.NewResponseController(w).SetWriteDeadline(time.Now()) // see watchedCall; in-process calls need none
 		}
 	})
 	return func() {

@@ -170,11 +170,9 @@ func (l *loading) tell(event LoadEvent) {
 	}
 	l.lastLine = time.Now()
 	l.w.Header().Set("Content-Type", ndjsonType)
-	// A client that has gone, or does not read, ends the load through its context. In-process calls need neither of these.
-	connection := http.NewResponseController(l.w)
-	_ = connection.SetWriteDeadline(l.lastLine.Add(patience))
+	// A client that has gone, or does not read, ends the load through its context.
 	_ = json.NewEncoder(l.w).Encode(event)
-	_ = connection.Flush()
+	_ = http.NewResponseController(l.w).Flush()
 }
 
 func (l *loading) paths(loader *files.Loader, options files.Options) ([]files.Outcome, error) {
@@ -189,16 +187,10 @@ func (l *loading) paths(loader *files.Loader, options files.Options) ([]files.Ou
 // copy takes the whole file before it reads any, since some formats are read from their end.
 func (l *loading) copy(loader *files.Loader, options files.Options) (outcomes []files.Outcome, _ error) {
 	err := l.spooling(func(spool *os.File) error {
-		connection, size := http.NewResponseController(l.w), int64(0)
-		for n := int64(bodyStep); n == bodyStep; size += n {
-			_ = connection.SetReadDeadline(time.Now().Add(patience))
-			var err error
-			if n, err = io.Copy(spool, io.LimitReader(l.r.Body, bodyStep)); err != nil {
-				return unreadable(err)
-			}
+		size, err := io.Copy(spool, l.r.Body)
+		if err != nil {
+			return unreadable(err)
 		}
-		_ = connection.SetReadDeadline(time.Time{})
-		var err error
 		outcomes, err = loader.LoadCopy(l.r.Context(), l.Files[0], io.NewSectionReader(spool, 0, size), options)
 		return err
 	})

@@ -33,7 +33,7 @@ const (
 	// bodyStep is how much of a body is read before more memory is asked for.
 	bodyStep   = 4 << 20
 	longestKey = 255
-	// patience bounds the wait for activation, and for each step of a body.
+	// patience bounds the wait for activation, and for a client that has stalled.
 	patience = time.Minute
 )
 
@@ -66,7 +66,7 @@ func (s *server) routePush(api huma.API, routes *http.ServeMux) {
 		},
 	})
 	routes.HandleFunc("POST "+pushPath, func(w http.ResponseWriter, r *http.Request) {
-		receipt, err := s.pushRecords(w, r)
+		receipt, err := s.pushRecords(r)
 		if err != nil {
 			writeError(r.Context(), w, err)
 			return
@@ -79,12 +79,12 @@ func (s *server) routePush(api huma.API, routes *http.ServeMux) {
 	})
 }
 
-func (s *server) pushRecords(w http.ResponseWriter, r *http.Request) (Receipt, error) {
+func (s *server) pushRecords(r *http.Request) (Receipt, error) {
 	reading, err := readingOf(r)
 	if err != nil {
 		return Receipt{}, err
 	}
-	return s.push(w, r, func(to *push.Receiver, body []byte, key string) (push.Receipt, error) {
+	return s.push(r, func(to *push.Receiver, body []byte, key string) (push.Receipt, error) {
 		return pushBody(r.Context(), to, body, reading, key)
 	})
 }
@@ -105,7 +105,7 @@ func (s *server) pushedTo(r *http.Request) (*plan.Source, error) {
 }
 
 // push is what all formats have in common.
-func (s *server) push(w http.ResponseWriter, r *http.Request, stage func(to *push.Receiver, body []byte, key string) (push.Receipt, error)) (Receipt, error) {
+func (s *server) push(r *http.Request, stage func(to *push.Receiver, body []byte, key string) (push.Receipt, error)) (Receipt, error) {
 	source, err := s.pushedTo(r)
 	key, wait := r.Header.Get("Idempotency-Key"), r.URL.Query().Get("wait")
 	switch {
@@ -116,7 +116,7 @@ func (s *server) push(w http.ResponseWriter, r *http.Request, stage func(to *pus
 	case len(key) > longestKey || !utf8.ValidString(key):
 		return Receipt{}, problem.New(problem.Invalid, "Idempotency-Key has to be text of at most %d bytes", longestKey)
 	}
-	body, release, err := s.readBody(w, r)
+	body, release, err := s.readBody(r)
 	if encoding := compressionOf(body); encoding != "" {
 		err = problem.New(problem.Invalid, "the body is compressed; say so with the header Content-Encoding: %s", encoding)
 	}

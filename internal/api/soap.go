@@ -103,7 +103,7 @@ func (s *server) pushSOAP(w http.ResponseWriter, r *http.Request) error {
 		return problem.New(problem.Unsupported, "attachments and MTOM are not read; send the envelope alone, as text/xml")
 	}
 	var operation format.Operation
-	receipt, err := s.push(w, r, func(to *push.Receiver, body []byte, key string) (staged push.Receipt, err error) {
+	receipt, err := s.push(r, func(to *push.Receiver, body []byte, key string) (staged push.Receipt, err error) {
 		staged, operation, err = to.PushSOAP(body, parameters["charset"], key)
 		return staged, err
 	})

@@ -9,6 +9,8 @@ import (
 	"net"
 	"net/http"
 	"time"
+
+	"freshet/internal/api"
 )
 
 // grace is how long a server that is told to stop waits for the calls under way, again for its transfers to
@@ -42,7 +44,7 @@ func (a *App) Serve(ctx context.Context, on Listening, ready func(url string)) e
 	handler, stopMonitor := a.withMonitor(address)
 	defer stopMonitor()
 	server := &http.Server{
-		Handler: handler, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 5 * time.Minute,
+		Handler: api.DropStalled(handler), ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 5 * time.Minute,
 		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
 	}
 	stopSQL, err := a.serveSQL(ctx, on)
