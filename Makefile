@@ -8,7 +8,7 @@ VERSION ?= $(shell git describe --tags --exact-match 2>/dev/null | sed 's/^v//' 
 	echo 0.1.0-dev$$(TZ=UTC git log -1 --date=format-local:%Y%m%d%H%M --format=.%cd.%h 2>/dev/null))
 RELEASE = go build -tags $(TAGS) -trimpath -ldflags '-s -w -X freshet/internal/app.Version=$(VERSION)' -o .cache/release/freshet ./cmd/freshet
 
-.PHONY: build install dist try-dist demo test quick soak teeth kept lint bench
+.PHONY: build install dist try-dist demo test quick fuzz soak teeth kept lint bench
 
 build:
 	go build -tags $(TAGS) -o bin/freshet ./cmd/freshet
@@ -36,6 +36,12 @@ test:
 # For daily work: the embedded engine only, and fewer random histories.
 quick:
 	go test -tags $(TAGS) -short ./...
+
+# Runs each fuzz target in turn. The ordinary tests run their seeds, and whatever a run has left in testdata/fuzz.
+FUZZTIME ?= 20s
+fuzz:
+	grep -ro '^func Fuzz[A-Za-z]*' --include='*_test.go' internal | sed 's|/[^/]*:func | |' | while read -r folder target; do \
+		go test -tags $(TAGS) ./$$folder -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) || exit; done
 
 # Writes the data of the present format, which later releases have to open and restore. A released one is never rewritten.
 kept:
