@@ -21,6 +21,11 @@ const (
 
 // openDatabases opens both, until Close.
 func (a *App) openDatabases(ctx context.Context, spec *project.Project) (err error) {
+	if spec.Warehouse == "" {
+		if err := control.VerifySQLiteLog(filepath.Join(a.dataFolder, controlFile)); err != nil {
+			return err
+		}
+	}
 	if a.db, err = a.openControl(ctx, spec); err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 )
 
@@ -24,11 +25,14 @@ func ReadOwnerToken(dataFolder string) (string, error) {
 	return strings.TrimSpace(string(content)), err
 }
 
-// EnsureOwnerToken reads the token in a data folder, and makes it first if there is none. The caller holds the folder's
-// lock.
+// soundToken fails a file that is cut so short that its token could be guessed, or that no header could carry.
+var soundToken = regexp.MustCompile(`^[!-~]{16,}$`)
+
+// EnsureOwnerToken reads the token in a data folder, and makes it first if there is no sound one. The caller holds the
+// folder's lock.
 func EnsureOwnerToken(dataFolder string) (string, error) {
 	token, err := ReadOwnerToken(dataFolder)
-	if token != "" || err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if soundToken.MatchString(token) || err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return token, err
 	}
 	token = rand.Text()

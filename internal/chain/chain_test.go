@@ -6,6 +6,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"freshet/internal/control"
 )
 
 func steps(list string) string { return "  c: {steps: [" + list + "]}" }
@@ -284,5 +286,27 @@ func TestAnIntervalIsShownAsItIsKept(t *testing.T) {
 		chains, err := w.Chains(w.ctx)
 		w.must(err)
 		w.equal("the time until the next run", time.Until(chains[0].Next), 20*time.Minute)
+	})
+}
+
+func TestAScheduleOutlastsAClockThatIsSetBack(t *testing.T) {
+	inWorld(t, `  c: {schedule: "0 * * * *", steps: [{do: a}]}`, func(w *world) {
+		setBack := func(by time.Duration) {
+			w.wantBegun("")
+			w.stop()
+			w.must(w.db.Write(w.ctx, func(tx control.Tx) error {
+				_, err := tx.Exec(w.ctx, "update chains set scheduled_to = $1", time.Now().Add(by).UnixMicro())
+				return err
+			}))
+			w.start(w.project.Load())
+		}
+		setBack(time.Hour)
+		time.Sleep(time.Hour)
+		w.wantBegun("") // that run has been made
+		time.Sleep(time.Hour)
+		w.wantBegun("a")
+		setBack(365 * 24 * time.Hour)
+		time.Sleep(time.Hour)
+		w.wantBegun("a")
 	})
 }

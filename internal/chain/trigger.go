@@ -29,10 +29,17 @@ type entry struct {
 
 // next is when a schedule next starts the chain. One with @every counts from its last start.
 func (e entry) next(schedule *project.Schedule, now time.Time) time.Time {
-	if due := schedule.Next(e.scheduledTo); e.schedule == schedule.String() && due.After(now) {
+	if due := schedule.Next(e.scheduledTo); e.goesBy(schedule, now) && due.After(now) {
 		return due
 	}
 	return schedule.Next(now)
+}
+
+// goesBy is false for a schedule that is new, and once the clock has been set back by hours. A smaller step is waited
+// out, so that no run is doubled.
+func (e entry) goesBy(schedule *project.Schedule, now time.Time) bool {
+	const correction = 3 * time.Hour
+	return e.schedule == schedule.String() && e.scheduledTo.Sub(now) < correction
 }
 
 func entries(ctx context.Context, from control.Reader) (map[string]entry, error) {
@@ -182,7 +189,7 @@ func (s *Scheduler) keepSchedules(ctx context.Context) (next time.Time, _ error)
 		}
 		e, now, written := known[c.Name], control.Now(), c.Schedule.String()
 		due := c.Schedule.Next(e.scheduledTo)
-		if isNew := e.schedule != written; isNew || !due.IsZero() && !due.After(now) {
+		if isNew := !e.goesBy(c.Schedule, now); isNew || !due.IsZero() && !due.After(now) {
 			due = c.Schedule.Next(now)
 			err = s.write(ctx, func(tx control.Tx) error {
 				// Every server gets here, and the first one moves it.

@@ -32,7 +32,7 @@ func Select(from Reader, query string, args ...any) Statement { return Statement
 func (s Statement) Each(ctx context.Context, visit func(*sql.Rows) error) error {
 	rows, err := s.from.Query(ctx, s.query, s.args...)
 	if err != nil {
-		return err
+		return explainSQLite(err)
 	}
 	defer func() { _ = rows.Close() }() // Err reports whatever Close would
 	for rows.Next() {
@@ -40,7 +40,7 @@ func (s Statement) Each(ctx context.Context, visit func(*sql.Rows) error) error 
 			return err
 		}
 	}
-	return rows.Err()
+	return explainSQLite(rows.Err())
 }
 
 // Into scans the query's only row. It returns sql.ErrNoRows if there is none.

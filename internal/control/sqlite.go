@@ -49,8 +49,14 @@ func OpenSQLite(ctx context.Context, path string) (*DB, error) {
 func numberParameters(statement string) string { return strings.ReplaceAll(statement, "$", "?") }
 
 func explainSQLite(err error) error {
-	if failure, ok := errors.AsType[sqlite3.Error](err); ok && failure.Code == sqlite3.ErrFull {
-		return problem.New(problem.Unavailable, "the disk with the data folder is full; free some space and try again")
+	switch failure, ok := errors.AsType[sqlite3.Error](err); {
+	case !ok:
+		return err
+	case failure.Code == sqlite3.ErrFull, problem.IsNoRoom(failure.SystemErrno):
+		return problem.ErrDiskFull
+	case failure.Code == sqlite3.ErrCorrupt, failure.Code == sqlite3.ErrNotADB:
+		return fmt.Errorf("control.sqlite is damaged (%s); restore the data from a backup", failure.Error())
+	default:
+		return err
 	}
-	return err
 }

@@ -3,7 +3,6 @@ package export
 import (
 	"errors"
 	"os"
-	"syscall"
 
 	"freshet/internal/problem"
 )
@@ -23,7 +22,7 @@ func NewSpool(folder string) (*os.File, error) {
 
 // ExplainSpool says what to do if an error is that a spool has filled the disk.
 func ExplainSpool(err error) error {
-	if errors.Is(err, syscall.ENOSPC) {
+	if problem.IsNoRoom(err) {
 		return problem.New(problem.Unavailable, "the disk with the data folder has no room for a temporary copy; free some space and try again")
 	}
 	return err

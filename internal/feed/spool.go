@@ -2,11 +2,9 @@ package feed
 
 import (
 	"encoding/binary"
-	"errors"
 	"os"
 	"slices"
 	"sort"
-	"syscall"
 
 	"github.com/pierrec/lz4/v4"
 
@@ -54,7 +52,7 @@ func (s *spool) add(record []byte) (err error) {
 	if err == nil {
 		_, err = s.file.Write(s.scratch[:packed])
 	}
-	if errors.Is(err, syscall.ENOSPC) {
+	if problem.IsNoRoom(err) {
 		return problem.New(problem.Unavailable, "the disk with the data folder has no room for the feed's next pages; free some space and try again")
 	}
 	s.blocks, s.tail = append(s.blocks, block{s.count, s.before(len(s.blocks)).bytes + int64(packed), len(s.tail)}), s.tail[:0]

@@ -47,7 +47,7 @@ func (f Freshness) Of(ctx context.Context, stores ...*store.Store) (time.Time, e
 			if err != nil {
 				return time.Time{}, err
 			}
-			if f.floors[one.ID].After(own) {
+			if f.floors[one.ID].After(own) && !control.IsAhead(f.floors[one.ID]) {
 				own = f.floors[one.ID]
 			}
 			f.known[one] = own
@@ -74,6 +74,9 @@ func (f Freshness) compute(ctx context.Context, target *store.Store) (time.Time,
 		oldest, err := f.service.transfers.Oldest(ctx, f.from, t, f.positions[t.ID])
 		if err != nil {
 			return time.Time{}, err
+		}
+		if control.IsAhead(upstream) || control.IsAhead(oldest.InSource) { // the clock was set back, so nothing is known
+			return time.Unix(0, 0).UTC(), nil
 		}
 		if fresh = earliest(fresh, upstream); !oldest.InSource.IsZero() {
 			fresh = earliest(fresh, time.UnixMicro(max(oldest.InSource.UnixMicro()-1, 0)).UTC())

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"freshet/internal/control"
 	"freshet/internal/transfer"
 )
 
@@ -23,7 +24,7 @@ func (f *floors) all() map[int]time.Time {
 func (f *floors) raise(store int, fresh time.Time) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	if fresh.After(f.reported[store]) {
+	if fresh.After(f.reported[store]) || control.IsAhead(f.reported[store]) {
 		f.reported[store] = fresh
 	}
 }

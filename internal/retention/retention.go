@@ -70,7 +70,7 @@ func (k *Keeper) Pass(ctx context.Context, now time.Time) (pruned Pruned, err er
 	defer release()
 	kept := k.Plan.Project.Retention
 	if kept.Staging != project.Forever {
-		pruned.Staged, err = k.pruneStaging(ctx, now.Add(-kept.Staging))
+		pruned.Staged, err = k.pruneStaging(ctx, control.Before(now, kept.Staging))
 	}
 	var states map[int]store.State
 	err = errors.Join(err, k.Engine.Read(ctx, func(from control.Reader) (err error) {
@@ -80,7 +80,7 @@ func (k *Keeper) Pass(ctx context.Context, now time.Time) (pruned Pruned, err er
 	for _, s := range k.Plan.Stores {
 		state := states[s.ID]
 		if kept.History != project.Forever && state.PrunedUpTo < state.LastActivation {
-			versions, failure := k.pruneHistory(ctx, s, now.Add(-kept.History))
+			versions, failure := k.pruneHistory(ctx, s, control.Before(now, kept.History))
 			pruned.Versions, err = pruned.Versions+versions, errors.Join(err, failure)
 		}
 		moved, failure := k.moveAside(ctx, s, state)

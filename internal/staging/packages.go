@@ -105,8 +105,8 @@ func (s *Staging) Read(ctx context.Context, chosen Selection, visit func(Content
 			return err
 		}
 		contents.Schema = schemas[version]
-		if contents.Batch, err = record.DecodeBatch(data, contents.Schema.Columns()); err != nil {
-			return fmt.Errorf("package %d of source %q is damaged: %w", number, chosen.Source.Name, err)
+		if contents.Batch, err = decoded(data, contents.Schema.Columns()); err != nil {
+			return fmt.Errorf("package %d of source %q is damaged: %w; restore the data from a backup", number, chosen.Source.Name, err)
 		}
 		return visit(contents)
 	})

@@ -130,7 +130,7 @@ func (s *Staging) CloseIfDue(ctx context.Context, source Source) (time.Time, err
 		return time.Time{}, err
 	}
 	deadline := newest.OpenedAt.Add(source.Thresholds.MaxAge)
-	if time.Now().Before(deadline) && newest.Records < source.Thresholds.MaxRecords {
+	if time.Now().Before(deadline) && !control.IsAhead(newest.OpenedAt) && newest.Records < source.Thresholds.MaxRecords {
 		return deadline, nil
 	}
 	return time.Time{}, s.Write(ctx, source.Stream, func(w *Writer) error {

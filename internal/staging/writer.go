@@ -1,12 +1,10 @@
 package staging
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
-	"sync"
 	"time"
 
 	"freshet/internal/cluster"
@@ -167,7 +165,7 @@ func (w *Writer) closeIfDue(ctx context.Context, request *newest) error {
 		return nil
 	case request.Records >= thresholds.MaxRecords:
 		return request.close(ctx, w, "max_records")
-	case w.now.Sub(request.OpenedAt) >= thresholds.MaxAge:
+	case w.now.Sub(request.OpenedAt) >= thresholds.MaxAge, control.IsAhead(request.OpenedAt):
 		return request.close(ctx, w, "max_age")
 	default:
 		return nil
@@ -188,19 +186,6 @@ func (w *Writer) NoteUndeclared(ctx context.Context, source string, counts map[s
 		}
 	}
 	return nil
-}
-
-var encodingBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
-
-// withEncoded lends out the batch's bytes.
-func withEncoded(batch record.Batch, use func(data []byte) error) error {
-	data := encodingBuffers.Get().(*bytes.Buffer)
-	defer encodingBuffers.Put(data)
-	data.Reset()
-	if err := batch.Encode(data); err != nil {
-		return err
-	}
-	return use(data.Bytes())
 }
 
 func (w *Writer) finish(ctx context.Context) error {

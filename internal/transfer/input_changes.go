@@ -49,7 +49,7 @@ func (changeInput) part(_ context.Context, span store.Range) (store.Range, store
 
 func (changeInput) ends(_ context.Context, request *Request, _ int64) (time.Time, error) {
 	thresholds := request.Transfer.Spec.Request
-	if request.Records >= thresholds.MaxRecords {
+	if request.Records >= thresholds.MaxRecords || control.IsAhead(request.OpenedAt) {
 		return control.Now(), nil
 	}
 	return request.OpenedAt.Add(thresholds.MaxAge), nil

@@ -86,6 +86,9 @@ func (s stagedInput) ends(ctx context.Context, request *Request, reached int64) 
 	if err != nil || source.IsOpen() || reached < source.LastPackage {
 		return time.Time{}, err
 	}
+	if control.IsAhead(source.ClosedAt) {
+		return control.Now(), nil
+	}
 	return source.ClosedAt, nil
 }
 

@@ -46,6 +46,6 @@ func (c *commit) remember(ctx context.Context, p *push, request int64) error {
 
 func (c *commit) forgetOldKeys(ctx context.Context) error {
 	const forget = "delete from push_keys where source = $1 and pushed_at < $2"
-	_, err := c.writer.Tx.Exec(ctx, forget, c.source.Name, control.Now().Add(-keyLifetime).UnixMicro())
+	_, err := c.writer.Tx.Exec(ctx, forget, c.source.Name, control.Before(control.Now(), keyLifetime).UnixMicro())
 	return err
 }

@@ -2,6 +2,7 @@ package duckdb
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -69,11 +70,30 @@ func explain(err error) error {
 	switch failure, ok := ownFailure(err); {
 	case !ok:
 		return err
-	case strings.Contains(failure.Msg, "No space left on device"), strings.Contains(failure.Msg, "failed to offload data block"):
-		return problem.New(problem.Unavailable, "the disk with the data folder is full; free some space and try again")
+	case problem.SaysNoRoom(failure.Msg), strings.Contains(failure.Msg, "failed to offload data block"):
+		return problem.ErrDiskFull
+	case slices.ContainsFunc(signsOfDamage, func(words string) bool { return strings.Contains(failure.Msg, words) }):
+		return damaged(failure)
 	case failure.Type == duckdb.ErrorTypeOutOfMemory, strings.Contains(failure.Msg, "\nPossible solutions:"): // also in a failed commit
 		return problem.New(problem.Unavailable, "the warehouse ran out of memory; raise `memory:` in the project file and restart")
 	default:
 		return err
 	}
+}
+
+var signsOfDamage = []string{"Corrupt database file", "Corrupt WAL file", "Could not read enough bytes", "not a valid DuckDB database file"}
+
+func damaged(failure *duckdb.Error) error {
+	cause, _, _ := strings.Cut(failure.Msg, "\n")
+	return fmt.Errorf("the warehouse is damaged (%s); restore a backup, or stop the server and move .freshet/warehouse.duckdb away, "+
+		"and the stores are filled again from what staging still has", cause)
+}
+
+// explainOpening also knows the errors that mean damage only while a file is being opened.
+func explainOpening(err error) error {
+	failure, ok := errors.AsType[*duckdb.Error](explain(err))
+	if ok && (failure.Type == duckdb.ErrorTypeSerialization || strings.Contains(failure.Msg, "replaying WAL")) {
+		return damaged(failure)
+	}
+	return explain(err)
 }

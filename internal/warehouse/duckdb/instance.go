@@ -33,7 +33,7 @@ const startSettings = "?autoinstall_known_extensions=false&autoload_known_extens
 func openInstance(ctx context.Context, options Options) (*instance, error) {
 	in, err := startInstance(ctx, setupScript(options))
 	if err != nil {
-		return nil, fmt.Errorf("opening %s: %w", cmp.Or(options.Path, "DuckDB"), err)
+		return nil, fmt.Errorf("opening %s: %w", cmp.Or(options.Path, "DuckDB"), explainOpening(err))
 	}
 	return in, nil
 }
