@@ -85,6 +85,9 @@ func (s *Store) Activate(ctx context.Context, tx warehouse.Tx, records Records) 
 	default:
 		err = a.merge(ctx, state)
 	}
+	if err == nil {
+		err = a.analyzeGrown(ctx, state)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -161,6 +164,11 @@ func (a *activation) ClosesAlike() bool {
 
 // fold computes the work table _net: the row that each key ends up with.
 func (a *activation) fold(ctx context.Context) error {
+	if a.FoldsApart() {
+		if _, err := a.compute(ctx, "folded"); err != nil {
+			return err
+		}
+	}
 	if !a.IsAggregate() {
 		_, err := a.compute(ctx, "net")
 		return err

@@ -149,12 +149,25 @@ select _last, {{template "step of record" .}} from {{.Relation}} r join _early e
 select b._last, r._order as _early from {{.Relation}} r join _bounds b on {{.SameKey "b" "r"}} and r._order < b._last
 {{end}}
 
-{{/* net: the row that each key of a standard store ends up with. */}}
-{{define "net"}}
-with
-{{if .Folds}}
-{{template "steps" .}},
-folded as (
+{{/* fold: what each key's steps come to. */}}
+{{define "fold"}}
+{{if .IsAggregate}}
+    select {{.Keys ""}}, cast(max(_order * 64 + _member) % 64 as integer) as _member,
+        cast(sum(coalesce(_members, _sign)) as bigint) as _members
+        {{range .Writes}},
+            {{$.Fold .}} as {{.Column}},
+            {{if eq .Aggregation "sum"}}
+                cast(sum(coalesce(n{{.ID}}, case when {{.Column}} is null then 0 else _sign end)) as bigint)
+            {{else}} 0 {{end}} as n{{.ID}}
+        {{end}},
+        false {{range .RecountedWrites}} or
+            {{if eq .Aggregation "sum"}} bool_or(_sign < 0)
+            {{else}} {{.Aggregation}}({{.Column}}) = {{.Aggregation}}({{.Column}}) filter (where _sign < 0)
+            {{end}}
+        {{end}} as _recount
+    from steps
+    group by {{.Keys ""}}
+{{else}}
     select {{.Keys "s"}}, bit_or(_writer) filter (where _sign > 0) as _writers
         {{range .Folded}}, {{$.Fold .}} as {{.Column}}{{end}}
     from steps s
@@ -162,8 +175,23 @@ folded as (
         join _bounds b on {{.SameKey "b" "s"}} and s._order > b._removed {{if .Sliced}} and {{.InSlice "b._last"}}{{end}}
     {{end}}
     group by {{.Keys "s"}}
-),
 {{end}}
+{{end}}
+
+{{define "folded"}}
+with {{template "steps" .}} {{template "fold" .}}
+{{end}}
+
+{{define "with folded"}}
+{{if .FoldsApart}} folded as not materialized (select * from _folded)
+{{else}} {{template "steps" .}}, folded as ({{template "fold" .}})
+{{end}}
+{{end}}
+
+{{/* net: the row that each key of a standard store ends up with. */}}
+{{define "net"}}
+with
+{{if .Folds}} {{template "with folded" .}}, {{end}}
 merged as (
     select {{.Keys "r"}}, b._member,
         b._written > b._removed or (s._row is not null and b._removed < 0) as _exists,
@@ -186,7 +214,11 @@ merged as (
     {{else}} join _bounds b on b._last = r._order {{.Beside "b" "r"}}
     {{end}}
     {{if .Direct}}
-    left join lateral (select {{.RowID}} as _row, * from {{.Table}} s where s._closed = 0 and {{.SameKey "s" "r"}} limit 1) s on true
+    left join lateral (
+        select {{.RowID}} as _row, * from {{.Table}} s
+        where s._closed = 0 and {{.SameKey "s" "r"}} {{if not .Distributed}} and {{template "may be stored" .}}{{end}}
+        limit 1
+    ) s on true
     {{else}}
     left join _stored s on s._last = r._order {{.Beside "s" "r"}} {{if .Sliced}} and {{.InSlice "s._last"}}{{end}}
     {{end}}
@@ -194,6 +226,12 @@ merged as (
     {{if .Sliced}} where {{.InSlice "r._order"}} {{end}}
 )
 {{template "compared" .}}
+{{end}}
+
+{{/* Keys often rise, and one above the highest takes no search. */}}
+{{define "may be stored"}}
+{{$key := (index .Key 0).Column}}
+r.{{$key}} <= (select {{$key}} from {{.Table}} where _closed = 0 order by 1 desc limit 1)
 {{end}}
 
 {{/* What of the stored row s is needed to tell whether it changes. */}}
@@ -248,24 +286,7 @@ net, for an aggregate. A group goes when nothing is left of it. A sum is NULL wh
 Where an extreme may have been taken away, or a double, the field is computed again from the contributions.
 */}}
 {{define "net of aggregate"}}
-with {{template "steps" .}},
-folded as {{if .Distributed}} not materialized {{end}} (
-    select {{.Keys ""}}, cast(max(_order * 64 + _member) % 64 as integer) as _member,
-        cast(sum(coalesce(_members, _sign)) as bigint) as _members
-        {{range .Writes}},
-            {{$.Fold .}} as {{.Column}},
-            {{if eq .Aggregation "sum"}}
-                cast(sum(coalesce(n{{.ID}}, case when {{.Column}} is null then 0 else _sign end)) as bigint)
-            {{else}} 0 {{end}} as n{{.ID}}
-        {{end}},
-        false {{range .RecountedWrites}} or
-            {{if eq .Aggregation "sum"}} bool_or(_sign < 0)
-            {{else}} {{.Aggregation}}({{.Column}}) = {{.Aggregation}}({{.Column}}) filter (where _sign < 0)
-            {{end}}
-        {{end}} as _recount
-    from steps
-    group by {{.Keys ""}}
-),
+with {{template "with folded" .}},
 {{if .RecountedWrites}}
 recounted as (
     select {{.Keys "c"}} 

@@ -108,6 +108,11 @@ func (t table) moved(earlier *Store, script string) string {
 	return script
 }
 
+// FoldsApart reports whether the fold is a work table. The nodes cannot join the union behind it with several others.
+func (a *activation) FoldsApart() bool {
+	return a.ShardColumn() != "" && (len(a.RecountedWrites()) > 0 || a.Folds() && !a.IsAggregate())
+}
+
 // scatter sends the records to the nodes of their keys.
 func (a *activation) scatter(ctx context.Context) error {
 	if a.HasHiddenShard() {

@@ -17,14 +17,14 @@ create table {{.Table}} {{template "columns" .}};
 create table {{.Past}} {{template "columns" .Unscanned}};
 {{if .Indexed}}
     {{if .Key}}
-    create unique index on {{.Table}} ({{template "indexed key" .}}) where _closed = 0;
+    create unique index on {{.Table}} ({{template "indexed key" .}}) {{.OftenWritten}} where _closed = 0;
     {{else}}
     create index on {{.Table}} (_record) where _closed = 0;
     {{end}}
     create index on {{.Past}} (_opened);
     create index on {{.Past}} (_closed);
-    create index on {{.Table}} (_opened);
-    create index on {{.Table}} (_closed) where _closed > 0;
+    create index on {{.Table}} (_opened) {{.OftenWritten}};
+    create index on {{.Table}} (_closed) {{.OftenWritten}} where _closed > 0;
 {{end}}
 {{.Distribute .Table .ShardColumn}}{{.Distribute .Past .ShardColumn}}
 insert into freshet.stores values ({{.ID}}, 0, 0, 0, 0, 0, 0, '');

@@ -22,6 +22,10 @@ type Dialect struct {
 	ChangesAtOnce int64
 	// Indexed is true if rows are found through indexes, and false if they are found by scanning columns.
 	Indexed bool
+	// OftenWritten follows the columns of an index that every activation adds to.
+	OftenWritten string
+	// Analyze renews the planner's statistics of a table, and waits for nobody. It is empty if they are always current.
+	Analyze string
 	// ScannedText follows the type of a text column that every activation scans.
 	ScannedText string
 	// CountBits counts the distinct values of an integer column, given the lowest and the highest. It can be empty.

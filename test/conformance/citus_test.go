@@ -18,14 +18,16 @@ sources:
   src: {push: {}, fields: {id: bigint, region: text, v: integer}}
   fx: {push: {}, fields: {region: text, rate: integer}}
 stores:
-  rates: {key: [region], replicated: true}
+  rates: {replicated: true, key: [region]}
   dst: {key: [id]}
   newest: {key: [id], version: v}
+  sums: {key: [id]}
   totals: {kind: aggregate, key: [region]}
 transfers:
   fx: {from: fx, to: rates}
   t: {from: src, to: dst, lookups: {r: {store: rates, key: {region: region}}}, rules: {worth: v * r.rate}}
   newest: {from: src, to: newest}
+  sums: {from: src, to: sums, rules: {v: {sum: v}}}
   totals: {from: dst, to: totals, rules: {total: {sum: worth}, high: {max: v}}}
 `
 
@@ -65,7 +67,7 @@ func TestAStoreCanBeReplicatedAndSpreadAgain(t *testing.T) {
 		w.wantSpread(w.tableOf("dst"), "f1")
 		w.wantSpread("^stack_", "_record")
 
-		w.reopen(", replicated: true", "", "dst: {key: [id]", "dst: {replicated: true, key: [id]", "{kind: a", "{replicated: true, kind: a")
+		w.reopen("replicated: true, ", "", "dst: {key: [id]", "dst: {replicated: true, key: [id]", "{kind: a", "{replicated: true, kind: a")
 		w.push("fx", "region=e rate=5; delete region=n")
 		w.push("src", "id=2 region=e v=1")
 		w.wantSpread(w.tableOf("rates"), "f1")
@@ -94,10 +96,11 @@ func (e explaining) Write(ctx context.Context, stores []string, work func(wareho
 func (e explainingTx) Dialect() warehouse.Dialect { return e.Tx.Dialect() }
 
 func (e explainingTx) ComputeBeside(ctx context.Context, table, query, stored, column string) (int64, error) {
-	if table != "_scattered" { // which is how the records get to the workers
-		e.show(e.Tx, query)
+	rows, err := e.Tx.ComputeBeside(ctx, table, query, stored, column)
+	if err == nil && table != "_scattered" { // which is how the records get to the workers
+		e.show(e.Tx, "insert into "+table+" "+query)
 	}
-	return e.Tx.ComputeBeside(ctx, table, query, stored, column)
+	return rows, err
 }
 
 func (e explainingTx) Exec(ctx context.Context, script string, args ...any) (int64, error) {
@@ -136,7 +139,7 @@ func TestActivationRunsOnTheWorkers(t *testing.T) {
 		for kind := range kinds {
 			seen[kind] = true
 		}
-		w.equal("the kinds of statement", sorted(slices.Collect(maps.Keys(seen))), "delete; insert; select; update; with")
+		w.equal("the kinds of statement", sorted(slices.Collect(maps.Keys(seen))), "delete; insert; update")
 	})
 }
 

@@ -8,6 +8,7 @@ package conformance
 import (
 	"context"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -29,6 +30,8 @@ func TestMain(m *testing.M) {
 	}
 	enginetest.Main(m)
 }
+
+var replicated = flag.Bool("replicated", false, "on Citus, make most stores replicated ones")
 
 // patience turns a hang into a failure.
 var patience = 2 * time.Minute
@@ -77,6 +80,9 @@ func (w *world) open(project string) {
 func (w *world) write(project string) {
 	w.Helper()
 	text := "memory: 1GB\n" + project
+	if *replicated {
+		text = strings.NewReplacer("{key: [", "{replicated: true, key: [", "{kind: a", "{replicated: true, kind: a").Replace(text)
+	}
 	if w.site.URL != "" {
 		text = fmt.Sprintf("warehouse: %q\n%s", w.site.URL, text)
 	}

@@ -24,7 +24,12 @@ var citusDatabases struct {
 }
 
 const emptyCitus = `select pg_terminate_backend(pid) from pg_stat_activity where datname = current_database() and application_name = 'freshet';
-	drop schema if exists freshet, freshet_citus, changes, history, public cascade; create schema public`
+	drop schema if exists freshet, freshet_citus, changes, history cascade;
+	do $$ declare one text; begin
+		for one in select format('drop %s if exists %s cascade', case relkind when 'v' then 'view' else 'table' end, oid::regclass)
+			from pg_class where relnamespace = 'public'::regnamespace and relkind in ('r', 'v') and relname !~ '^citus_'
+		loop execute one; end loop;
+	end $$`
 
 // OnCitus reports whether the tests run on Citus, where each takes several times as long.
 func OnCitus() bool { return citusURL != "" }

@@ -130,18 +130,21 @@ func withFirst(named []string, statement string) string {
 }
 
 // adapted gives the distributed work tables in a statement their real names. It also has those of the coordinator sent
-// to the workers, where a subquery may refer to the outer row. For a join Citus does that by itself.
+// to the workers, where a subquery may refer to the outer row, or a replicated table may be changed by a join. For other
+// joins Citus does that by itself.
 func (t *clusterTx) adapted(statement string) string {
 	var named []string
-	correlated := false
+	needsThem := false
 	statement = sqltext.ReplaceFirstNames(statement, func(name string) string {
-		correlated = correlated || name == "exists"
-		if sent := materialized(name, workSchema+name); t.tables[name] && t.beside[name] == "" && !slices.Contains(named, sent) {
+		needsThem = needsThem || name == "exists" || name == "update" || name == "delete"
+		// Without a volatile function, Citus would try to send the query in place of its rows to a replicated table.
+		sent := materialized(name, workSchema+name+" where random() >= 0")
+		if t.tables[name] && t.beside[name] == "" && !slices.Contains(named, sent) {
 			named = append(named, sent)
 		}
 		return t.beside[name]
 	})
-	if correlated && onWorkers.MatchString(statement) {
+	if needsThem && onWorkers.MatchString(statement) {
 		return withFirst(named, statement)
 	}
 	return statement

@@ -119,7 +119,10 @@ var dialect = warehouse.Dialect{
 	RowID:     "ctid",
 	AmongRows: "%s = any(array(%s))", // which visits the pages in order, and is never planned as a scan
 	Indexed:   true,
-	Relations: "select relname::text from pg_class c join pg_namespace n on n.oid = c.relnamespace where nspname = current_schema()",
+	// Merging equal entries takes a seventh of an activation's time, and saves little of a store's room.
+	OftenWritten: "with (deduplicate_items = off)",
+	Analyze:      "analyze (skip_locked) %s",
+	Relations:    "select relname::text from pg_class c join pg_namespace n on n.oid = c.relnamespace where nspname = current_schema()",
 
 	Last:       "((array_agg(%s order by %s desc) filter (where %s))[1])",
 	Same:       "(array[%s] = array[%s])", // IS NOT DISTINCT FROM can be joined on only by a nested loop
