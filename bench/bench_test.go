@@ -49,7 +49,7 @@ func TestTheTriggerKeepsEachReplacedRow(t *testing.T) {
 	if testing.Short() {
 		t.Skip("-short leaves out the servers")
 	}
-	s, err := openStore(t.Context(), historyContender, dataset{keys: textKeys, rows: 30}, smallOptions(t))
+	s, err := openStore(t.Context(), indexedContender, dataset{keys: textKeys, rows: 30}, smallOptions(t))
 	if errors.As(err, new(notInstalledError)) && os.Getenv("CI") == "" {
 		t.Skip(err)
 	} else if err != nil {

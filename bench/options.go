@@ -33,8 +33,8 @@ func parseOptions(args []string) (options, error) {
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	only := flags.String("only", "bulk,groupby,pgengine,single,delay,file,bigfile,reload,undo,feed,copy,catchup,transaction,tables", "workloads; churn is left out by default")
 	keys := flags.String("keys", "int,text", "kinds of key; bulk, groupby, pgengine, file, feed, copy and catchup run with both, the others with int")
-	systems := flags.String("systems", "freshet,rules,stack,soap,odp,onpostgres,mirror,postgres,history,replica,clickhouse,duckdb",
-		"systems; mirror and replica follow PostgreSQL; rules, stack, soap, odp and onpostgres are variants of Freshet; history is postgres with a trigger")
+	systems := flags.String("systems", "freshet,rules,stack,soap,odp,onpostgres,mirror,postgres,history,indexed,replica,clickhouse,duckdb",
+		"systems; mirror and replica follow PostgreSQL; rules, stack, soap, odp and onpostgres are variants of Freshet; history and indexed are postgres with a trigger")
 	bodies := flags.String("bodies", "20000,200000", "bulk: records per body; each size gets its own runs")
 	flags.Int64Var(&o.rows, "rows", 10_000_000, "rows in the store before the first run")
 	flags.Int64Var(&o.fileRows, "filerows", 2_000_000, "file, reload, undo and feed: rows that are loaded")

@@ -62,7 +62,7 @@ var (
 
 	contenders = []*contender{
 		freshetContender, rulesContender, stackContender, soapContender, odpContender, onPostgresContender, mirrorContender,
-		postgresContender, historyContender, replicaContender, clickHouseContender, duckDBContender,
+		postgresContender, historyContender, indexedContender, replicaContender, clickHouseContender, duckDBContender,
 	}
 )
 

@@ -25,7 +25,7 @@ func bulkWorkload(bodySize int64) workload {
 func engineWorkload(bodySize int64) workload {
 	w := bulkWorkload(bodySize)
 	w.name, w.title, w.subject = "pgengine", w.title+", on the PostgreSQL engine", onPostgresContender
-	w.peers = []peer{{historyContender, "COPY and upsert with a history trigger", 1}}
+	w.peers = []peer{{historyContender, "(COPY and upsert)", 1}, {indexedContender, "(COPY and upsert)", 0}}
 	return w
 }
 
