@@ -44,7 +44,7 @@ func (w *world) strings(from control.Reader, query string) []string {
 // wantSpread compares how Citus has the tables whose names match a pattern: by which column, in how many groups.
 func (w *world) wantSpread(pattern, want string) {
 	w.Helper()
-	if enginetest.OnCitus() {
+	if enginetest.OnCitus() && !*replicated {
 		w.equal("the distribution of "+pattern, sorted(w.strings(w.site.Control(w.T), `
 			select string_agg(distinct coalesce(column_to_column_name(logicalrelid, partkey), 'replicated'), ',')
 			from pg_class c left join pg_dist_partition on logicalrelid = c.oid
@@ -65,7 +65,7 @@ func TestAStoreCanBeReplicatedAndSpreadAgain(t *testing.T) {
 		w.push("src", "id=1 region=n v=1; id=2 region=s v=2; id=3 region=e v=3")
 		w.wantSpread(w.tableOf("rates"), "replicated")
 		w.wantSpread(w.tableOf("dst"), "f1")
-		w.wantSpread("^stack_", "_record")
+		w.wantSpread(`^stack_\d`, "_record")
 
 		w.reopen("replicated: true, ", "", "dst: {key: [id]", "dst: {replicated: true, key: [id]", "{kind: a", "{replicated: true, kind: a")
 		w.push("fx", "region=e rate=5; delete region=n")
@@ -113,8 +113,8 @@ func (e explainingTx) Exec(ctx context.Context, script string, args ...any) (int
 }
 
 func TestActivationRunsOnTheWorkers(t *testing.T) {
-	if !enginetest.OnCitus() {
-		t.Skip("FRESHET_TEST_CITUS_URL is not set")
+	if !enginetest.OnCitus() || *replicated {
+		t.Skip("this needs FRESHET_TEST_CITUS_URL, and stores that are spread")
 	}
 	// A plan that begins with the workers' tasks leaves nothing to the coordinator, unless it has rows sent around.
 	moved := regexp.MustCompile(`Distributed Subplan|intermediate_result|MapMergeJob|pull to coordinator|repartition`)

@@ -119,7 +119,7 @@ var dialect = warehouse.Dialect{
 	RowID:     "ctid",
 	AmongRows: "%s = any(array(%s))", // which visits the pages in order, and is never planned as a scan
 	Indexed:   true,
-	// Merging equal entries takes a seventh of an activation's time, and saves little of a store's room.
+	// Merging equal entries would save some room, and slow each activation.
 	OftenWritten: "with (deduplicate_items = off)",
 	Analyze:      "analyze (skip_locked) %s",
 	Relations:    "select relname::text from pg_class c join pg_namespace n on n.oid = c.relnamespace where nspname = current_schema()",
