@@ -3,14 +3,17 @@ package postgres
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"regexp"
 	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"freshet/internal/control"
+	"freshet/internal/problem"
 	"freshet/internal/sqltext"
 	"freshet/internal/warehouse"
 )
@@ -89,6 +92,16 @@ func (e *Engine) joinCluster(ctx context.Context, config *pgx.ConnConfig, zone *
 	e.cluster = &cluster{settings: settings, watchers: control.PostgresPool(config, 4), dead: map[string]int64{}}
 	e.dialect = citusDialect()
 	return nil
+}
+
+// explainWorker makes a problem of the coordinator's failure to reach a worker, so that it is tried until it is back.
+func explainWorker(err error) error {
+	const connectionFailure = "08006"
+	failure, ok := errors.AsType[*pgconn.PgError](err)
+	if !ok || failure.Code != connectionFailure || problem.KindOf(err) != problem.Internal {
+		return err
+	}
+	return problem.New(problem.Unavailable, "a Citus worker cannot be reached; see that all are running: %w", err)
 }
 
 // clusterTx is a write transaction on Citus.

@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"freshet/internal/control"
+	"freshet/internal/problem"
 	"freshet/internal/warehouse"
 	"freshet/internal/warehouse/enginetest"
 )
@@ -38,6 +39,26 @@ func TestALongReadSeesOneStateOfAllShards(t *testing.T) {
 	}))
 	if rows != 0 {
 		t.Errorf("the read finds %d rows that were committed after it began", rows)
+	}
+}
+
+func TestAWorkerThatIsDownIsWaitedFor(t *testing.T) {
+	ctx := t.Context()
+	_, engine := withShards(t)
+	err := engine.Write(ctx, nil, func(tx warehouse.Tx) error {
+		if _, err := tx.Exec(ctx, "insert into freshet.store_1 select generate_series(1, 1000)"); err != nil {
+			return err
+		}
+		const cutOff = `select run_command_on_workers($$select count(pg_terminate_backend(pid, 60000)) from pg_stat_activity
+			where datname = current_database() and state = 'idle in transaction'$$)`
+		if _, err := tx.Exec(ctx, cutOff); err != nil {
+			t.Errorf("ending the workers' sessions: %v", err)
+		}
+		_, err := tx.Exec(ctx, "delete from freshet.store_1")
+		return err
+	})
+	if problem.KindOf(err) != problem.Unavailable {
+		t.Errorf("want an error that is tried again without end, got: %v", err)
 	}
 }
 

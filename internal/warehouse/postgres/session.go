@@ -29,7 +29,7 @@ func within(ctx context.Context, pool *sql.DB, begin string, work func(session) 
 	if _, err = s.Exec(ctx, begin); err == nil {
 		err = work(s)
 	}
-	return control.ExplainPostgres(err)
+	return control.ExplainPostgres(explainWorker(err))
 }
 
 // end returns the connection to its pool, or drops it if it cannot be rolled back. Either way the transaction is over.
