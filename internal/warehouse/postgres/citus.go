@@ -14,6 +14,7 @@ import (
 
 	"freshet/internal/control"
 	"freshet/internal/problem"
+	"freshet/internal/record"
 	"freshet/internal/sqltext"
 	"freshet/internal/warehouse"
 )
@@ -145,6 +146,11 @@ func (t *clusterTx) Query(ctx context.Context, query string, args ...any) (*sql.
 func (t *clusterTx) Exec(ctx context.Context, script string, args ...any) (rows int64, err error) {
 	// Citus would send the whole text to the workers for each change of a table in it.
 	for _, statement := range sqltext.Statements(script) {
+		if skip, err := t.cannotAnalyze(ctx, statement); err != nil {
+			return 0, err
+		} else if skip {
+			continue
+		}
 		statement = t.adapted(statement)
 		distributed := onWorkers.MatchString(statement)
 		if err := t.reader.before(ctx, distributed); err != nil {
@@ -156,6 +162,11 @@ func (t *clusterTx) Exec(ctx context.Context, script string, args ...any) (rows 
 		}
 	}
 	return rows, nil
+}
+
+func (t *clusterTx) CopyInto(ctx context.Context, table string, batch record.Batch) (int64, error) {
+	t.written = true
+	return t.transaction.CopyInto(ctx, table, batch)
 }
 
 func (t *clusterTx) Compute(ctx context.Context, table, query string) (int64, error) {

@@ -129,6 +129,18 @@ func withFirst(named []string, statement string) string {
 	return sqltext.With(named, statement)
 }
 
+// cannotAnalyze reports whether a statement analyzes a table with a shard on the coordinator, as a replicated one has.
+// Citus refuses that once the transaction has used the shard, so it is left to autovacuum.
+func (s session) cannotAnalyze(ctx context.Context, statement string) (local bool, err error) {
+	if !strings.HasPrefix(statement, "analyze ") {
+		return false, nil
+	}
+	const query = `select exists (
+		select from pg_dist_shard join pg_dist_placement using (shardid) where logicalrelid = $1::regclass and groupid = 0)`
+	err = control.Select(s, query, statement[strings.LastIndex(statement, " ")+1:]).Into(ctx, &local)
+	return local, err
+}
+
 // adapted gives the distributed work tables in a statement their real names. It also has those of the coordinator sent
 // to the workers, where a subquery may refer to the outer row, or a replicated table may be changed by a join. For other
 // joins Citus does that by itself.

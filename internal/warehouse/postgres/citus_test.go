@@ -62,6 +62,16 @@ func TestAWorkerThatIsDownIsWaitedFor(t *testing.T) {
 	}
 }
 
+func TestAReplicatedTableCanBeFilledAndAnalyzed(t *testing.T) {
+	ctx := t.Context()
+	must(t, enginetest.Citus(t).Engine(t).Define(ctx, func(tx warehouse.Tx) error {
+		const table = "freshet.store_1"
+		_, err := tx.Exec(ctx, "create table "+table+" (id integer);"+tx.Dialect().Distribute(table, "")+
+			"insert into "+table+" values (1);"+fmt.Sprintf(tx.Dialect().Analyze, table))
+		return err
+	}))
+}
+
 // The test leaves a commit as it is when a worker fails between the two phases.
 func TestNobodyReadsAWorkerThatHasMissedACommit(t *testing.T) {
 	site, engine := withShards(t)

@@ -49,7 +49,10 @@ func (t *clusterTx) ComputeBeside(ctx context.Context, table, query, stored, col
 		return 0, err
 	}
 	// An expression of the user's has no part in this, so there is no error for the transaction to outlive.
-	results, err := t.pipeline(ctx, "insert into "+name+" "+query, "analyze "+name)
+	results, err := t.pipeline(ctx, "insert into "+name+" "+query)
+	if err == nil {
+		_, err = t.Exec(ctx, "analyze "+name)
+	}
 	if err != nil {
 		return 0, err
 	}
