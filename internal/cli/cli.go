@@ -98,6 +98,10 @@ func (s *session) root() *cobra.Command {
 	root.AddCommand(s.schema(), s.version())
 	addExamples(root)
 	s.addCompletion(root)
+	s.explainArguments(root)
+	const values = "[=true|false]" // of every switch, where they only clutter the help
+	cobra.AddTemplateFunc("switches", func(flags string) string { return strings.ReplaceAll(flags, values, strings.Repeat(" ", len(values))) })
+	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages", ".FlagUsages | switches"))
 	return root
 }
 

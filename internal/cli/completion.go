@@ -45,25 +45,18 @@ func (s *session) addCompletion(command *cobra.Command) {
 		if word == "file" || word == "dir" {
 			return nil, cobra.ShellCompDirectiveDefault
 		}
-		var offered []string
-		names := s.names(c.Context())
-		for _, kind := range kindsOf(word, c) {
-			offered = append(offered, names[kind]...)
-		}
-		slices.Sort(offered)
-		return slices.Compact(offered), cobra.ShellCompDirectiveNoFileComp
+		return s.namesFor(c, word), cobra.ShellCompDirectiveNoFileComp
 	}
 }
 
-// argumentAt gives the word for an argument in a usage such as "load SOURCE [FILE…]".
-func argumentAt(use string, position int) string {
-	use, _, _ = strings.Cut(use, " --")
-	for i, word := range strings.Fields(use)[1:] {
-		if i == position || strings.Contains(word, "…") {
-			return strings.ToLower(strings.Trim(word, "[]…"))
-		}
+// namesFor lists the objects that can stand for a word of a command's usage.
+func (s *session) namesFor(c *cobra.Command, word string) (offered []string) {
+	names := s.names(c.Context())
+	for _, kind := range kindsOf(word, c) {
+		offered = append(offered, names[kind]...)
 	}
-	return ""
+	slices.Sort(offered)
+	return slices.Compact(offered)
 }
 
 // kindsOf says what NAME is the name of. Other words are kinds themselves.
