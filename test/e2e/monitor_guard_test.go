@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"freshet/internal/source/sourcetest"
 	"freshet/internal/warehouse/enginetest"
 )
 
@@ -158,5 +159,29 @@ func TestTheMonitorShowsWhichServerRunsWhat(t *testing.T) {
 	fresh.run(0, "apply")
 	for _, n := range f.nodes {
 		contains(t, n.server().visit().send(http.MethodGet, "/", "").body, "so it does no work", "/daemons#servers", "1 of 2")
+	}
+}
+
+func TestTheMonitorShowsSourcesThatReadADatabase(t *testing.T) {
+	p := embedded(t, mirrorOfShop+"sources: {polled: {poll: {connection: shop, table: orders, cursor: id}}}")
+	db := sourcetest.New(t, sourcetest.Postgres)
+	db.Run("create table orders (id integer primary key, total integer); insert into orders values (1, 4711)")
+	p.env = append(p.env, "SHOP_URL="+db.URL)
+	s := p.serve()
+	p.run(0, "load", "shop_orders")
+	p.run(0, "load", "polled")
+	s.call(http.MethodGet, "/v1/stores/orders/feed?subscriber=crm", "")
+	v := s.visit()
+	for path, want := range map[string][]string{
+		"/":                            {"shop_orders"},
+		"/sources":                     {"shop_orders", "polled"},
+		"/sources/shop_orders":         {"cdc", "s-shop_orders-1"},
+		"/sources/polled":              {"poll", "s-polled-1"},
+		"/sources/shop_orders/records": {"4711"},
+		"/stores/orders":               {"crm"},
+	} {
+		page := v.send(http.MethodGet, path, "")
+		equal(t, path, page.status, http.StatusOK)
+		contains(t, page.body, append(want, "</html>")...)
 	}
 }
