@@ -80,20 +80,17 @@ func (s *server) readBody(r *http.Request) (body []byte, release func(), err err
 		return nil, release, err
 	}
 	defer func() { _ = reader.Close() }() // reading has reported whatever is wrong
-	size := int64(-1)
-	if reader == r.Body {
+	size := limit                         // at most
+	if reader == r.Body && r.ContentLength > 0 {
 		size = r.ContentLength
 	}
 	// Memory is asked for as the body arrives, so that senders who only announce one cannot keep others out.
 	for step := int64(16 << 10); ; step = min(4*step, bodyStep) {
-		if size >= 0 {
-			step = min(size-reserved+1, step)
-		}
-		if !s.bodies.TryAcquire(step) {
+		if step = min(size-reserved+1, step); !s.bodies.TryAcquire(step) {
 			return nil, release, problem.New(problem.Unavailable, "other pushes are using the memory for bodies; try again")
 		}
 		reserved += step
-		buffer.Grow(int(step) + bytes.MinRead)
+		makeRoom(buffer, reserved, size+1)
 		limited := io.LimitedReader{R: reader, N: step}
 		_, err := buffer.ReadFrom(&limited)
 		switch {
@@ -105,6 +102,16 @@ func (s *server) readBody(r *http.Request) (body []byte, release func(), err err
 			return buffer.Bytes(), release, nil
 		}
 	}
+}
+
+// makeRoom is Grow that stops at the most that can be needed, where doubling would take up to twice that.
+func makeRoom(buffer *bytes.Buffer, needed, most int64) {
+	if int64(buffer.Cap()) >= needed+bytes.MinRead {
+		return
+	} else if needed *= 2; needed > most/2 {
+		needed = most
+	}
+	*buffer = *bytes.NewBuffer(append(make([]byte, 0, needed+bytes.MinRead), buffer.Bytes()...))
 }
 
 func decompress(r *http.Request) (io.ReadCloser, error) {

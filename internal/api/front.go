@@ -15,6 +15,7 @@ import (
 	"freshet/internal/cluster"
 	"freshet/internal/lifecycle"
 	"freshet/internal/query"
+	"freshet/internal/sqltext"
 	"freshet/internal/staging"
 )
 
@@ -191,6 +192,9 @@ func relationsIn(r *http.Request) []lifecycle.Object {
 	asked, err := peek[Query](r)
 	if err != nil {
 		return []lifecycle.Object{lifecycle.Everything}
+	}
+	if sqltext.HasTooManyTokens(asked.SQL) {
+		return nil // it is refused
 	}
 	return query.Uses(asked.SQL)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"math"
+	"net"
 	"net/http"
 	"regexp"
 	"time"
@@ -17,6 +18,7 @@ import (
 	"freshet/internal/export"
 	"freshet/internal/problem"
 	"freshet/internal/record"
+	"freshet/internal/sqltext"
 )
 
 // Query is a question in SQL.
@@ -66,7 +68,7 @@ func (s *server) routeQuery(api huma.API) {
 				writeError(ctx, w, err)
 			} else {
 				w.Header().Set("Content-Type", export.JSON.MediaType())
-				_, _ = w.Write(body) // a client that has gone cannot be told
+				_, _ = body.WriteTo(w) // a client that has gone cannot be told
 			}
 		}}, nil
 	})
@@ -77,7 +79,9 @@ var beyondMicroseconds = regexp.MustCompile(`([.,]\d{6})\d+`)
 
 func (s *server) jobOf(q Query) (job export.Job, err error) {
 	job = export.Job{SQL: q.SQL, Format: q.Format, Zone: s.plan.Project.Timezone}
-	if q.Limit > 0 && q.Format != "" {
+	if sqltext.HasTooManyTokens(q.SQL) {
+		return job, problem.New(problem.TooLarge, "the query has more than %d words and signs; load long lists into a store", sqltext.MostTokens)
+	} else if q.Limit > 0 && q.Format != "" {
 		return job, problem.New(problem.Invalid, "an export is the whole result; leave out limit, and put a LIMIT into the query")
 	} else if q.AsOf != "" {
 		if job.AsOf, err = record.ParseInstant(beyondMicroseconds.ReplaceAllString(q.AsOf, "$1"), job.Zone); err != nil {
@@ -88,7 +92,7 @@ func (s *server) jobOf(q Query) (job export.Job, err error) {
 }
 
 // query makes the whole answer in memory, within the limits, before any of it is sent.
-func (s *server) query(ctx context.Context, job export.Job, limit int64) ([]byte, error) {
+func (s *server) query(ctx context.Context, job export.Job, limit int64) (net.Buffers, error) {
 	answer := &limitedBuffer{limit: s.plan.Project.Limits.Body}
 	writer, err := export.NewWriter(export.JSON, answer, job.Zone)
 	if err != nil {
@@ -98,20 +102,25 @@ func (s *server) query(ctx context.Context, job export.Job, limit int64) ([]byte
 	if err == nil {
 		err = writer.Finish(fresh)
 	}
-	return answer.text, err
+	return answer.pieces, err
 }
 
+// limitedBuffer keeps pieces, since one slice would leave several times its size behind as it grows.
 type limitedBuffer struct {
-	text  []byte
-	limit int64
+	pieces      net.Buffers
+	size, limit int64
 }
 
 func (b *limitedBuffer) Write(text []byte) (int, error) {
-	if int64(len(b.text)+len(text)) > b.limit {
+	if b.size += int64(len(text)); b.size > b.limit {
 		return 0, problem.New(problem.TooLarge, "the result is larger than %s; ask for less, export it with a format, or raise limits.body",
 			humanize.IBytes(uint64(b.limit)))
 	}
-	b.text = append(b.text, text...)
+	const piece = 1 << 20
+	if len(b.pieces) == 0 || len(b.pieces[len(b.pieces)-1]) >= piece {
+		b.pieces = append(b.pieces, nil)
+	}
+	b.pieces[len(b.pieces)-1] = append(b.pieces[len(b.pieces)-1], text...)
 	return len(text), nil
 }
 

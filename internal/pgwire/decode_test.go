@@ -7,7 +7,11 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"freshet/internal/plan"
+	"freshet/internal/project"
+	"freshet/internal/query"
 	"freshet/internal/record"
+	"freshet/internal/transfer"
 )
 
 // A parameter is refused, or becomes text that SQL can hold. A number then reads as itself.
@@ -25,7 +29,8 @@ func FuzzParameter(f *testing.F) {
 			f.Add(uint8(i), true, []byte(value))
 		}
 	}
-	s := &session{types: pgtype.NewMap()}
+	queries := query.New(&transfer.Runner{Plan: &plan.Plan{Project: &project.Project{}}}, nil)
+	s := &session{types: pgtype.NewMap(), server: &Server{Queries: func() *query.Service { return queries }}}
 	f.Fuzz(func(t *testing.T, choice uint8, binary bool, value []byte) {
 		oid, format := types[int(choice)%len(types)], int16(pgtype.TextFormatCode)
 		if binary {

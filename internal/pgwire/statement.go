@@ -28,17 +28,15 @@ type statement struct {
 // words are the tokens of one statement.
 type words []sqltext.Token
 
-const mostTokens = 1_000_000
-
 // split cuts text into statements. Text that has none gives one that is empty.
 func split(sql string) (statements []words, _ error) {
 	if !utf8.ValidString(sql) {
 		return nil, fail("22021", "the query is not UTF-8")
 	}
-	rest := words(sqltext.Tokens(sql))
-	if len(rest) > mostTokens {
-		return nil, fail("54001", "the query has more than %d words and signs; pass long lists as an array parameter", mostTokens)
+	if sqltext.HasTooManyTokens(sql) {
+		return nil, fail("54001", "the query has more than %d words and signs; pass long lists as an array parameter", sqltext.MostTokens)
 	}
+	rest := words(sqltext.Tokens(sql))
 	for len(rest) > 0 {
 		end := slices.IndexFunc(rest, func(t sqltext.Token) bool { return t.Text == ";" })
 		if end < 0 {

@@ -63,10 +63,20 @@ func (t Token) Constant() (text string, ok bool) {
 }
 
 // scan lists the tokens that are not comments.
-func scan(sql string) (spans []span) {
+func scan(sql string) []span { return scanUpTo(sql, len(sql)) }
+
+// MostTokens bounds a user's query, since each token costs far more time and memory than its bytes.
+const MostTokens = 1_000_000
+
+// HasTooManyTokens reads no more than it takes to tell.
+func HasTooManyTokens(sql string) bool {
+	return len(sql) > MostTokens && len(scanUpTo(sql, MostTokens+1)) > MostTokens
+}
+
+func scanUpTo(sql string, most int) (spans []span) {
 	for end := 0; ; {
 		at := token.FindStringIndex(sql[end:])
-		if at == nil {
+		if at == nil || len(spans) == most {
 			return spans
 		}
 		start := end + at[0]

@@ -91,7 +91,9 @@ func TestBombsAreRefusedInBoundedMemory(t *testing.T) {
 			refused(t, s.call(http.MethodPost, c.path, c.content, "Content-Type", "text/csv"), 413, c.limit)
 		})
 	}
+	calls.Go(func() { refused(t, s.ask("select "+strings.Repeat("1,", 8e6)), 413, "words and signs") })
 	calls.Wait()
+	refused(t, s.ask("select repeat('x', 100000) from range(2000)"), 413, body)
 	soap := s.call(http.MethodPost, "/v1/sources/web/soap", endless("gzip", "<Envelope>", " "), "Content-Encoding", "gzip")
 	contains(t, fmt.Sprint(soap.status, soap.body), "413", body)
 	equal(t, "a push afterwards", s.push(records(1, 1)).Records, 1)

@@ -169,10 +169,14 @@ func appendFloat(to []byte, value float64, bits int) []byte {
 
 // writeSingle is for a float of 32 bits that has come as one of 64. Like PostgreSQL, it gives 0.1 for 0.1.
 func writeSingle(to []byte, value any) ([]byte, error) {
-	if number, ok := value.(float64); ok {
+	switch number := value.(type) {
+	case float64:
 		return appendFloat(to, number, 32), nil
+	case float32: // MySQL's max of a cursor
+		return appendFloat(to, float64(number), 32), nil
+	default:
+		return nil, unreadable(value)
 	}
-	return nil, unreadable(value)
 }
 
 // typed is a column of a kind, or of text if that is none.

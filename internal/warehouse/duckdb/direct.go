@@ -96,7 +96,8 @@ func readPlain[T bool | int32 | int64 | float64](vector bindings.Vector, rows in
 }
 
 func readTexts(vector bindings.Vector, rows int) func(int) driver.Value {
-	values := appendTexts(make([]record.Value, 0, rows), vector, rows)
+	texts := textsOf(vector, rows)
+	values := texts.appendTo(make([]record.Value, 0, rows), 0, rows)
 	return func(row int) driver.Value {
 		if !values[row].Set {
 			return nil

@@ -80,12 +80,31 @@ func stream(ctx context.Context, conn bindings.Connection, query string, args []
 		if chunk.Ptr == nil { // the end and a failure look the same
 			return errorOf(&result)
 		}
-		rows := int(bindings.DataChunkGetSize(chunk))
-		for i := range columns {
-			columns[i] = appendTexts(columns[i][:0], bindings.DataChunkGetVector(chunk, bindings.IdxT(i)), rows)
+		if err := visitChunk(chunk, columns, row, visit); err != nil {
+			return err
 		}
-		bindings.DestroyDataChunk(&chunk)
-		for r := range rows {
+	}
+	return ctx.Err()
+}
+
+// visitChunk destroys the chunk. It copies a few rows at a time, since DuckDB's 2,048 can be gigabytes.
+func visitChunk(chunk bindings.DataChunk, columns [][]record.Value, row []record.Value, visit func([]record.Value) error) error {
+	const mostCopied = 4 << 20
+	defer bindings.DestroyDataChunk(&chunk)
+	rows, vectors := int(bindings.DataChunkGetSize(chunk)), make([]textVector, len(columns))
+	for i := range vectors {
+		vectors[i] = textsOf(bindings.DataChunkGetVector(chunk, bindings.IdxT(i)), rows)
+	}
+	for start, end := 0, 0; start < rows; start = end {
+		for size := 0; end < rows && size < mostCopied; end++ {
+			for i := range vectors {
+				size += len(vectors[i].at(end))
+			}
+		}
+		for i := range columns {
+			columns[i] = vectors[i].appendTo(columns[i][:0], start, end)
+		}
+		for r := range end - start {
 			for i := range columns {
 				row[i] = columns[i][r]
 			}
@@ -94,7 +113,7 @@ func stream(ctx context.Context, conn bindings.Connection, query string, args []
 			}
 		}
 	}
-	return ctx.Err()
+	return nil
 }
 
 func errorOf(result *bindings.Result) error {
@@ -126,23 +145,34 @@ func (v validity) has(row int) bool {
 	return v.bits == nil || unsafe.Slice(v.bits, row/64+1)[row/64]&(1<<(row%64)) != 0
 }
 
-// appendTexts copies a vector's values into one allocation.
-func appendTexts(values []record.Value, vector bindings.Vector, rows int) []record.Value {
-	texts := unsafe.Slice((*text)(bindings.VectorGetData(vector)), rows)
-	validity, size := validityOf(vector), 0
-	for r := range texts {
-		set := validity.has(r)
-		if values = append(values, record.Value{Set: set}); set {
-			size += len(texts[r].bytes())
-		}
+type textVector struct {
+	validity
+	texts []text
+}
+
+func textsOf(vector bindings.Vector, rows int) textVector {
+	return textVector{validityOf(vector), unsafe.Slice((*text)(bindings.VectorGetData(vector)), rows)}
+}
+
+func (v *textVector) at(row int) []byte {
+	if !v.has(row) {
+		return nil
+	}
+	return v.texts[row].bytes()
+}
+
+// appendTo copies some rows' values into one allocation.
+func (v *textVector) appendTo(values []record.Value, start, end int) []record.Value {
+	size := 0
+	for r := start; r < end; r++ {
+		size += len(v.at(r))
 	}
 	var all strings.Builder
 	all.Grow(size)
-	for r := range texts {
-		if start := all.Len(); values[r].Set {
-			all.Write(texts[r].bytes())
-			values[r].Text = all.String()[start:]
-		}
+	for r := start; r < end; r++ {
+		at := all.Len()
+		all.Write(v.at(r))
+		values = append(values, record.Value{Text: all.String()[at:], Set: v.has(r)})
 	}
 	return values
 }
