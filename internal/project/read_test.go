@@ -143,7 +143,7 @@ func TestEverySetting(t *testing.T) {
 func TestDefaults(t *testing.T) {
 	for _, text := range []string{"", "# nothing yet\n", "---\n", "%YAML 1.2\n---\nsources:\n"} {
 		p := mustRead(t, text)
-		p.Written, p.places, p.files, p.outline, p.outlineMistakes, p.dotenv, p.Tables = nil, nil, nil, nil, nil, nil, nil
+		p.Written, p.places, p.files, p.outline, p.outlineMistakes, p.dotenv, p.Tables, p.contents = nil, nil, nil, nil, nil, nil, nil, nil
 		equal(t, *p, Project{
 			Dir: p.Dir, Timezone: time.UTC, Limits: DefaultLimits,
 			Retention: Retention{7 * 24 * time.Hour, Forever}, Alerts: Alerts{Lag: 5 * time.Minute, RetainedLog: 10e9},

@@ -35,6 +35,7 @@ properties:
       fields: {description: "The fields of a source or a record.", type: [integer, string], default: 2000}
       query_time: {description: "A query that is no export.", type: string, default: 60s}
       query_rows: {description: "The rows of a query that is no export.", type: [integer, string], default: 1000000}
+      sql_connections: {description: "The connections that are open at once over the PostgreSQL protocol.", type: [integer, string], default: 100}
       direct_rows: {description: "The rows that a query reads through one direct transfer.", type: [integer, string], default: 100000}
       poll_window: {description: "The rows of one source that each poll reads again.", type: [integer, string], default: 10000000}
   connections: {description: "The databases and services that sources read.", type: [object, "null"], additionalProperties: {$ref: "#/definitions/connection"}}
