@@ -119,3 +119,18 @@ func TestWorkbooksThatWouldFillTheMemory(t *testing.T) {
 		checkRefusal(t, l, fileOf("a.xlsx", []byte(content)), want)
 	}
 }
+
+func TestABodyThatGrowsGivesItsTurnBack(t *testing.T) {
+	fields, header := "", ""
+	for i := range 200 {
+		fields, header = fields+fmt.Sprintf("f%d: \"decimal(38,0)\", ", i), header+fmt.Sprintf("f%d,", i)
+	}
+	l := layoutOf(t, "fields: {"+fields+"}", "limits: {body: 16MiB}")
+	first := `{"` + strings.ReplaceAll(header, ",", `":1,"`) + `x":1}`
+	for range 2 {
+		_, inJSON := l.DecodeJSON([]byte(strings.Repeat(first+strings.Repeat("{}", 1000), 50)))
+		if problem.KindOf(inJSON) != problem.TooLarge || len(growthTurn) > 0 {
+			t.Fatalf("got %v, and %d turns are taken", inJSON, len(growthTurn))
+		}
+	}
+}

@@ -53,7 +53,12 @@ func TestADamagedFileIsNamedOrMended(t *testing.T) {
 		if pushed := s.call(http.MethodPost, waitPath, records(3001, 1)); pushed.status != http.StatusOK {
 			return pushed.body
 		}
-		return s.ask("select count(*), sum(id), sum(amount), count(distinct agency) from bookings").body
+		rows := s.ask("select count(*), sum(id), sum(amount), count(distinct agency) from bookings").body
+		s.kill()
+		if file != "warehouse.duckdb.note" {
+			equal(t, "the log tells of lost commits", strings.Contains(s.log.String(), "missing or cut short"), file == "warehouse.duckdb.wal")
+		}
+		return rows
 	}
 	cut := func(content []byte) []byte { return content[:len(content)/2] }
 	emptied := func([]byte) []byte { return nil }
@@ -65,14 +70,15 @@ func TestADamagedFileIsNamedOrMended(t *testing.T) {
 	}
 	const whole, restore = `[[3001,4504501,"3751.25",4]]`, "restore"
 	for file, want := range map[string]struct{ missing, emptied, cut, flipped string }{
-		"control.sqlite":       {"another staging", "another staging", restore, ""},
-		"control.sqlite-wal":   {"-wal is damaged", "-wal is damaged", "-wal is damaged", "-wal is damaged"},
-		"control.sqlite-shm":   {whole, whole, whole, whole},
-		"warehouse.duckdb":     {whole, "warehouse is damaged", "warehouse is damaged", "warehouse is damaged"},
-		"warehouse.duckdb.wal": {whole, whole, whole, "warehouse is damaged"},
-		"token":                {missing: whole, cut: whole, flipped: whole},
-		"server":               {flipped: whole},
-		"lock":                 {missing: whole},
+		"control.sqlite":        {"another staging", "another staging", restore, ""},
+		"control.sqlite-wal":    {"-wal is damaged", "-wal is damaged", "-wal is damaged", "-wal is damaged"},
+		"control.sqlite-shm":    {whole, whole, whole, whole},
+		"warehouse.duckdb":      {whole, "warehouse is damaged", "warehouse is damaged", "warehouse is damaged"},
+		"warehouse.duckdb.wal":  {whole, whole, whole, "warehouse is damaged"},
+		"warehouse.duckdb.note": {flipped: whole},
+		"token":                 {missing: whole, cut: whole, flipped: whole},
+		"server":                {flipped: whole},
+		"lock":                  {missing: whole},
 	} {
 		for how, c := range map[string]struct {
 			damage func([]byte) []byte

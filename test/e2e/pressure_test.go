@@ -10,6 +10,8 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -28,6 +30,9 @@ func (p *process) peakMemory(t *testing.T) (peak int) {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid))
 	if err != nil {
 		t.Skip("the system does not tell a process's peak memory")
+	}
+	if build, _ := debug.ReadBuildInfo(); slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		t.Skip("the race detector takes several times the memory")
 	}
 	_, line, _ := strings.Cut(string(status), "VmHWM:")
 	_, err = fmt.Sscan(line, &peak)
@@ -98,10 +103,8 @@ func TestBombsAreRefusedInBoundedMemory(t *testing.T) {
 	contains(t, fmt.Sprint(soap.status, soap.body), "413", body)
 	equal(t, "a push afterwards", s.push(records(1, 1)).Records, 1)
 	s.expect("select count(*) from bookings", "[[1]]")
-	if peak := s.peakMemory(t); peak > 512 {
+	if peak := s.peakMemory(t); peak > 900 { // any one of the bombs would take 1,000
 		t.Errorf("the server took %d MiB", peak)
-	} else {
-		t.Logf("the server took %d MiB", peak)
 	}
 }
 

@@ -2,7 +2,6 @@ package duckdb
 
 import (
 	"context"
-	"os"
 	"sync"
 	"time"
 
@@ -24,7 +23,7 @@ const (
 // boundLog makes a checkpoint if one is due. It needs the turn.
 func (e *Engine) boundLog(in *instance) error {
 	size := e.logSize()
-	if !in.checkpointDue && size < e.options.LogBound {
+	if in.note.set(size); !in.checkpointDue && size < e.options.LogBound {
 		return nil
 	}
 	err := in.checkpoint()
@@ -37,18 +36,10 @@ func (e *Engine) boundLog(in *instance) error {
 	return err
 }
 
-func (e *Engine) logSize() int64 {
-	if e.options.Path == "" {
-		return 0
-	}
-	info, err := os.Stat(e.options.Path + ".wal")
-	if err != nil {
-		return 0 // a checkpoint removes it
-	}
-	return info.Size()
-}
+func (e *Engine) logSize() int64 { return logSize(e.options.Path) }
 
 func (in *instance) checkpoint() error {
+	in.note.set(0)
 	_, err := session{in, in.writer}.exec(context.Background(), "checkpoint warehouse")
 	if err == nil {
 		in.checkpointDue = false

@@ -25,16 +25,20 @@ type instance struct {
 	writer        *sql.Conn
 	views         arrowViews
 	checkpointDue bool
+	note          logNote
 }
 
 const startSettings = "?autoinstall_known_extensions=false&autoload_known_extensions=false" +
 	"&allow_community_extensions=false&allow_persistent_secrets=false"
 
 func openInstance(ctx context.Context, options Options) (*instance, error) {
+	note := openLogNote(options.Path)
 	in, err := startInstance(ctx, setupScript(options))
 	if err != nil {
+		note.close()
 		return nil, fmt.Errorf("opening %s: %w", cmp.Or(options.Path, "DuckDB"), explainOpening(err))
 	}
+	in.note = note
 	return in, nil
 }
 
@@ -107,5 +111,6 @@ func (in *instance) restore(statement string) error {
 
 func (in *instance) close() error {
 	defer in.views.release()
+	in.note.close()
 	return errors.Join(in.writer.Close(), in.pool.Close())
 }
