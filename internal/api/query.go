@@ -79,11 +79,12 @@ var beyondMicroseconds = regexp.MustCompile(`([.,]\d{6})\d+`)
 
 func (s *server) jobOf(q Query) (job export.Job, err error) {
 	job = export.Job{SQL: q.SQL, Format: q.Format, Zone: s.plan.Project.Timezone}
-	if sqltext.HasTooManyTokens(q.SQL) {
+	switch {
+	case sqltext.HasTooManyTokens(q.SQL):
 		return job, problem.New(problem.TooLarge, "the query has more than %d words and signs; load long lists into a store", sqltext.MostTokens)
-	} else if q.Limit > 0 && q.Format != "" {
+	case q.Limit > 0 && q.Format != "":
 		return job, problem.New(problem.Invalid, "an export is the whole result; leave out limit, and put a LIMIT into the query")
-	} else if q.AsOf != "" {
+	case q.AsOf != "":
 		if job.AsOf, err = record.ParseInstant(beyondMicroseconds.ReplaceAllString(q.AsOf, "$1"), job.Zone); err != nil {
 			return job, problem.New(problem.Invalid, "as-of %q is not one moment in time; write it like 2026-12-31T23:59:00Z", q.AsOf)
 		}

@@ -108,7 +108,7 @@ func (s *service) sendAndShow(ctx context.Context, c call) (response *http.Respo
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		response, err = s.send(ctx, c)
+		response, err = s.send(ctx, c) //nolint:bodyclose // the caller does
 	}()
 	select {
 	case <-done:
