@@ -124,7 +124,9 @@ func decodeManifest(text []byte) (*Manifest, error) {
 	for _, t := range m.Tables {
 		names := []string{t.Name}
 		for _, column := range t.Columns {
-			names = append(names, column.Name)
+			if names = append(names, column.Name); err == nil && column.Type.Kind == 0 {
+				return nil, fmt.Errorf("%s gives column %q no type", manifestFile, column.Name)
+			}
 		}
 		for _, name := range names {
 			if !plainName.MatchString(name) {
