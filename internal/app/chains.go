@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"sync"
+	"time"
 
 	"freshet/internal/alert"
 	"freshet/internal/chain"
@@ -56,8 +57,22 @@ func (a *App) adopt() error {
 	bound := a.Transfers().Plan
 	a.feeds.Adopt()
 	err := errors.Join(a.roster.Adopt(a.alive, bound), a.chains.Adopt(a.alive, bound.Project))
-	a.unadopted = err != nil
+	if a.unadopted = err != nil; a.unadopted {
+		time.AfterFunc(time.Second, a.adoptAgain)
+	}
 	return err
+}
+
+// adoptAgain is needed since the plan is installed by then, and whoever has applied it may not try again.
+func (a *App) adoptAgain() {
+	end, err := a.takeTurn(a.alive)
+	if err != nil {
+		return
+	}
+	defer end()
+	if a.unadopted && a.alive.Err() == nil && a.adopt() == nil {
+		a.Daemon().Recover()
+	}
 }
 
 func (a *App) afterPass(input string) {

@@ -67,17 +67,21 @@ type ledger struct {
 }
 
 // share gives the manners in which this engine fails a point. The other engine has the rest.
-func (s *saboteur) share(point string) []manner {
-	if *deep || onOneEngine[point] {
+//
+// Records whose answer is lost go to DuckDB. On PostgreSQL a server that has just had company looks for news unasked,
+// which would hide that nobody has announced them.
+func (s *saboteur) share(at occasion) []manner {
+	firstOnDuckDB := at.records || (uint64(crc32.ChecksumIEEE([]byte(at.point)))+*seed)%2 == 0
+	if *deep || onOneEngine[at.point] {
 		return manners
-	} else if (uint64(crc32.ChecksumIEEE([]byte(point)))+*seed)%2 == 0 == (s.site.URL == "") {
+	} else if firstOnDuckDB == (s.site.URL == "") {
 		return manners[:2]
 	}
 	return manners[2:]
 }
 
 func (s *saboteur) next(at occasion) *fault {
-	for _, m := range s.share(at.point) {
+	for _, m := range s.share(at) {
 		if !s.dealt[fault{at, m}] {
 			return &fault{at, m}
 		}
@@ -173,6 +177,11 @@ func (s *saboteur) start() (context.Context, *api.Client, error) {
 		endServing()
 		close(closed)
 	})
+	// The workers' first passes would make up for whatever the next fault leaves undone, so they come before it.
+	s.setStarting(false)
+	for _, t := range opened.Transfers().Plan.Transfers {
+		_ = opened.Daemon().Await(life, t.From.Name) // the comparison judges the outcome
+	}
 	return life, opened.Client(), err
 }
 

@@ -11,6 +11,7 @@ package simulation
 import (
 	"flag"
 	"log/slog"
+	"runtime/debug"
 	"sync"
 	"testing"
 	"time"
@@ -31,6 +32,7 @@ func TestMain(m *testing.M) {
 	if flag.Parse(); !*logs {
 		slog.SetDefault(slog.New(slog.DiscardHandler))
 	}
+	debug.SetGCPercent(400) // each start makes much garbage
 	enginetest.Main(m)
 }
 

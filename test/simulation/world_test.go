@@ -186,7 +186,7 @@ func (w *world) tellIfFailed() {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	flags := fmt.Sprint("-seed ", *seed)
-	if *binary != "" {
+	if _, isKiller := w.adversary.(*killer); isKiller {
 		flags += fmt.Sprint(" -timeout 1h -binary ", *binary, " -kills ", *kills)
 	} else if *deep {
 		flags += " -deep"

@@ -67,12 +67,12 @@ var breakages = []breakage{
 	{
 		"records whose commit's answer is lost are not announced", "staging/writer.go",
 		`s.OnChange(source)`, `if !BROKEN || err == nil { s.OnChange(source) }`,
-		[]catcher{simulation("changes", "all flows on after a call has failed")},
+		[]catcher{simulation("changes-duckdb", "all flows on after a call has failed")},
 	},
 	{
 		"nor is such an activation", "daemon/pass.go",
 		`w.runner.OnChange(t.To.Name)`, `if !BROKEN { w.runner.OnChange(t.To.Name) }`,
-		[]catcher{simulation("postings", "transfer groups is behind")},
+		[]catcher{simulation("postings-duckdb", "transfer groups is behind")},
 	},
 	{
 		"nobody finishes a command that has failed", "api/api.go",
