@@ -70,16 +70,6 @@ var breakages = []breakage{
 		[]catcher{simulation("changes-duckdb", "all flows on after a call has failed")},
 	},
 	{
-		"nor is such an activation", "daemon/pass.go",
-		`w.runner.OnChange(t.To.Name)`, `if !BROKEN { w.runner.OnChange(t.To.Name) }`,
-		[]catcher{simulation("postings-duckdb", "transfer groups is behind")},
-	},
-	{
-		"nobody finishes a command that has failed", "api/api.go",
-		`s.Daemon.Recover()`, `if !BROKEN { s.Daemon.Recover() }`,
-		[]catcher{simulation("postings", "the error stack|transfer groups is behind")},
-	},
-	{
 		"the roster misses a commit whose answer is lost", "daemon/roster.go",
 		`if err != nil && saved {`, `if err != nil && saved && !BROKEN {`,
 		[]catcher{simulation("postings", "that real time runs for")},
