@@ -150,7 +150,7 @@ func (a *activation) mayGoInAsTheyAre() bool {
 // mayBeDirect reports whether only each key's last record matters, and an index finds its row. Sorting the records then
 // does the work of two joins, and has the index read and written in order.
 func (a *activation) mayBeDirect() bool {
-	return a.Indexed && a.mayGoInAsTheyAre() && a.Version == nil
+	return a.Indexed && a.mayGoInAsTheyAre() && a.Version == nil && !a.Wide()
 }
 
 // Replaced is the condition on the stored rows s that the net changes are about.

@@ -237,7 +237,7 @@ r.{{$key}} <= (select {{$key}} from {{.Table}} where _closed = 0 order by 1 desc
 {{/* What of the stored row s is needed to tell whether it changes. */}}
 {{define "as stored"}}
 , s._row {{range .Bookkeeping}}, s.{{.}} as was{{.}}{{end}}
-{{if .Hashed}}, s._hash as was_hash{{else}}{{range .Values}}, s.{{.Column}} as was{{.Column}}{{end}}{{end}}
+{{if .Hashed}}, s._hash as was_hash{{else if not .Wide}}{{range .Values}}, s.{{.Column}} as was{{.Column}}{{end}}{{end}}
 {{end}}
 
 {{define "compared"}}
@@ -247,6 +247,9 @@ select m._row, m._member, m._exists, {{.Keys "m"}} {{.Columns "m" .Values}} {{ra
     {{if .Hashed}}
         m._hash = m.was_hash as _same, m._hash
         from (select *, {{.HashOf}} as _hash from merged) m
+    {{else if .Wide}}
+        {{.SameValues "m" "s"}} as _same
+        from merged m left join _stored s on s._row = m._row {{.Beside "s" "m"}}
     {{else}}
         {{.Unchanged "m"}} as _same
         from merged m

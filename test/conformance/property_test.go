@@ -109,7 +109,7 @@ func (h *history) mendSiblings(random *rand.Rand) {
 			}
 		}
 		h.story = append(h.story, fmt.Sprint("mend and retry ", name, ": ", states(entries)))
-		h.world.retry(name)
+		h.retry(name)
 	}
 }
 
@@ -124,9 +124,9 @@ func (h *history) mend(random *rand.Rand) {
 	}
 	h.story = append(h.story, fmt.Sprint("edit and retry ", chosen.Number, ": ", chosen))
 	if random.IntN(2) == 0 {
-		h.world.retry("t", chosen.Number)
+		h.retry("t", chosen.Number)
 	} else {
-		h.world.retry("t")
+		h.retry("t")
 	}
 	h.Retry()
 	h.compare()
@@ -158,7 +158,7 @@ func (h *history) undo(random *rand.Rand) {
 		h.mendSiblings(random)
 	}
 	if h.Partial { // an entry may have failed for what it borrowed from the request
-		h.world.retry("t")
+		h.retry("t")
 	}
 	h.compare()
 }
