@@ -14,9 +14,6 @@ import (
 // SQLite has no checksums, and Arrow's reader trusts its input. So a checksum follows each package's Arrow stream.
 const checksumSize = 8
 
-// streamEnd ends an Arrow stream, and so a package that was staged without a checksum.
-const streamEnd = "\xff\xff\xff\xff\x00\x00\x00\x00"
-
 var encodingBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // withEncoded lends out the batch's bytes.
@@ -33,7 +30,7 @@ func withEncoded(batch record.Batch, use func(data []byte) error) error {
 
 func decoded(data []byte, columns []record.Column) (record.Batch, error) {
 	size := len(data) - checksumSize
-	if size < 0 || string(data[size:]) != streamEnd && binary.LittleEndian.Uint64(data[size:]) != xxh3.Hash(data[:size]) {
+	if size < 0 || binary.LittleEndian.Uint64(data[size:]) != xxh3.Hash(data[:size]) {
 		return record.Batch{}, errors.New("its checksum is wrong")
 	}
 	return record.DecodeBatch(data, columns)
