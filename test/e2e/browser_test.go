@@ -38,7 +38,8 @@ func (s *server) browse() *tab {
 	}
 	ctx, stop := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(program), chromedp.DisableGPU, chromedp.WindowSize(1360, 900), chromedp.StartTimeout(2*time.Minute),
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true))...)
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("allow-pre-commit-input", true))...) // or a click before a new page's first paint is dropped
 	ctx, closeTab := chromedp.NewContext(ctx)
 	var listening sync.WaitGroup
 	s.t.Cleanup(func() { _ = chromedp.Cancel(ctx); closeTab(); stop(); listening.Wait() })

@@ -121,7 +121,7 @@ func TestTheManualsProjectsAreSound(t *testing.T) {
 
 func TestTheManualsCommandsWork(t *testing.T) {
 	t.Parallel()
-	notRun := regexp.MustCompile(`(?m)^(make|go|git|sudo|docker|tar|source) .*\n`) // packaging/try covers building and installing
+	notRun := regexp.MustCompile(`(?m)^(\w+=\S+ \\\n +)?(make|go|git|sudo|docker|tar|source) .*\n`) // packaging/try covers building and installing
 	for _, pg := range pages(t) {
 		commands := notRun.ReplaceAllString(strings.Join(pg.blocks("sh"), ""), "")
 		if strings.TrimSpace(commands) == "" {
