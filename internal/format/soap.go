@@ -24,7 +24,9 @@ var (
 // Operation is the element in a SOAP body. Each SAP system makes up its own name for it, so any is taken.
 type Operation struct{ Name, Namespace string }
 
-var operationName = regexp.MustCompile(`^[\pL_][\pL\pN_.-]{0,250}$`)
+var operationName = regexp.MustCompile(`^[\pL_][\pL\pN_.-]*$`) // a bound in it would cost each start 10 MB
+
+const longestOperation = 250
 
 // soapReader reads Envelope, Body, an operation, DATA, and an item for each record.
 type soapReader struct {
@@ -85,7 +87,8 @@ func (s *soapReader) header(e *element) error {
 func (s *soapReader) readOperation(operation *element, namespace string) error {
 	if s.operation.Name != "" {
 		return problem.New(problem.Invalid, "%s is a second operation; send one, with all records in its DATA", operation)
-	} else if s.operation = (Operation{string(localName(operation.name)), namespace}); !operationName.MatchString(s.operation.Name) {
+	} else if s.operation = (Operation{string(localName(operation.name)), namespace}); len(s.operation.Name) > longestOperation ||
+		!operationName.MatchString(s.operation.Name) {
 		return malformed("%s is not a name", operation)
 	}
 	return s.each(operation, func(part *element) error {

@@ -111,7 +111,7 @@ func textOf(t catalog.Type, value driver.Value) string {
 }
 
 var (
-	decimal  = regexp.MustCompile(`^[+-]?(?:\d{1,1000}\.?|\d{0,1000}\.(\d{1,1000}))(?:[eE]([+-]?\d{1,3}))?$`)
+	decimal  = regexp.MustCompile(`^[+-]?(?:\d+\.?|\d*\.(\d+))(?:[eE]([+-]?\d{1,3}))?$`)
 	isoDate  = regexp.MustCompile(`^\d{4,}-\d\d?-\d\d?`)
 	booleans = map[string]string{
 		"t": "true", "true": "true", "y": "true", "yes": "true", "on": "true", "1": "true",
@@ -149,8 +149,9 @@ func (s *session) standard(t catalog.Type, text string) (string, bool) {
 
 // plainDecimal spells out an exponent.
 func plainDecimal(text string) (string, bool) {
+	const longest = 2000 // so that no number takes long to spell out
 	match := decimal.FindStringSubmatch(text)
-	if match == nil {
+	if match == nil || len(text) > longest {
 		return text, text == "NaN"
 	}
 	exponent, _ := strconv.Atoi(match[2])

@@ -92,7 +92,9 @@ func (t table) SameFields(left, right string, fields record.Fields) string {
 func (t table) SameValues(left, right string) string { return t.sameValues(left+".", right+".") }
 
 // Wide reports whether a row has no room for its stored values beside its new ones.
-func (t table) Wide() bool { return t.MostFields > 0 && 2*(len(t.Stored())+len(t.Bookkeeping())) > t.MostFields }
+func (t table) Wide() bool {
+	return t.MostFields > 0 && 2*(len(t.Stored())+len(t.Bookkeeping())) > t.MostFields
+}
 
 // Unchanged is SameValues for a row that has each of its stored values beside the new one.
 func (t table) Unchanged(row string) string { return t.sameValues(row+".", row+".was") }

@@ -24,7 +24,7 @@ func (a *access) differs(daemon.Status) error {
 		holder := *a.observer.Client
 		holder.Token = secret
 		if _, err := holder.Get(a.life, "/v1/caller"); valid != (err == nil) {
-			return fmt.Errorf("a token that is valid (%t) gets: %v", valid, err)
+			return fmt.Errorf("a token that is valid (%t) gets: %w", valid, err)
 		}
 	}
 	return nil

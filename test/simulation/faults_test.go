@@ -92,8 +92,8 @@ func (s *saboteur) next(at occasion) *fault {
 // choose gives nil for a commit that is to succeed. One that has records is failed in each scene, and with -deep all
 // are, in each act.
 func (s *saboteur) choose(at occasion) *fault {
-	s.ledger.Lock()
-	defer s.ledger.Unlock()
+	s.Lock()
+	defer s.Unlock()
 	switch {
 	case *deep && !s.starting:
 		at.within = s.Name() + " " + s.act
@@ -143,8 +143,8 @@ func (s *saboteur) interposer(life context.Context, crash func()) control.Interp
 		if chosen != nil && chosen.lost && err == nil {
 			return strike()
 		} else if chosen != nil && chosen.lost {
-			s.ledger.Lock()
-			defer s.ledger.Unlock()
+			s.Lock()
+			defer s.Unlock()
 			delete(s.dealt, *chosen) // it has failed by itself
 		}
 		return err
@@ -186,8 +186,8 @@ func (s *saboteur) start() (context.Context, *api.Client, error) {
 }
 
 func (s *saboteur) setStarting(starting bool) {
-	s.ledger.Lock()
-	defer s.ledger.Unlock()
+	s.Lock()
+	defer s.Unlock()
 	s.starting = starting
 }
 
@@ -199,8 +199,8 @@ func (s *saboteur) stop() {
 }
 
 func (s *saboteur) arm(act string) {
-	s.ledger.Lock()
-	defer s.ledger.Unlock()
+	s.Lock()
+	defer s.Unlock()
 	if s.armed = act != ""; act != s.act {
 		s.act = act
 		clear(s.met)
@@ -208,8 +208,8 @@ func (s *saboteur) arm(act string) {
 }
 
 func (s *saboteur) wantsAgain() bool {
-	s.ledger.Lock()
-	defer s.ledger.Unlock()
+	s.Lock()
+	defer s.Unlock()
 	defer clear(s.met)
 	return slices.ContainsFunc(slices.Collect(maps.Keys(s.met)), func(at occasion) bool { return s.next(at) != nil })
 }

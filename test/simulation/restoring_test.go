@@ -37,7 +37,7 @@ func (r restoring) move() {
 	var folder *backup.Folder
 	r.persist("back up", func(ctx context.Context) (err error) {
 		folder, err = backup.Save(ctx, r.TempDir(), func() (io.ReadCloser, error) {
-			response, err := r.observer.Stream(ctx, http.MethodPost, api.BackupPath, nil) //nolint:bodyclose // Save does
+			response, err := r.observer.Stream(ctx, http.MethodPost, api.BackupPath, nil)
 			if err != nil {
 				return nil, err
 			}

@@ -141,7 +141,7 @@ func (w *world) moving() (daemon.Status, error) {
 	status, err := look[daemon.Status](w, "/v1/status")
 	for _, t := range status.Transfers {
 		if t.State == "behind" || t.State == daemon.Failing || t.State == daemon.Red {
-			err = errors.Join(err, fmt.Errorf("transfer %s is %s, with %d records due: %v", t.Name, t.State, t.Due, t.Problem))
+			err = errors.Join(err, fmt.Errorf("transfer %s is %s, with %d records due: %w", t.Name, t.State, t.Due, t.Problem))
 		}
 	}
 	return status, err
