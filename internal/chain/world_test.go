@@ -12,6 +12,7 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"freshet/internal/alert"
 	"freshet/internal/cluster"
@@ -46,6 +47,7 @@ func inWorld(t *testing.T, chains string, test func(w *world)) {
 	dir := t.TempDir()
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{T: t, ctx: t.Context(), dir: dir, failures: map[string]int{}, held: map[string]chan struct{}{}}
+		defer time.Sleep(time.Second) // on the bubble's clock, for the goroutine with which the driver cancels a query
 		var err error
 		w.db, err = control.OpenSQLite(w.ctx, filepath.Join(dir, "control.sqlite"))
 		w.must(err)
